@@ -1,0 +1,1 @@
+//! Scheme queries over the code map.

@@ -1,0 +1,187 @@
+//! The five moments at which an agent can ask memory, and what memory answers.
+
+use serde_json::Value;
+
+use crate::{Id, Time, data, words};
+
+data! {
+    pub struct Moment {
+        /// `claude`, `codex`, `opencode`, `gemini`, or a name of your own.
+        pub agent: String,
+        pub session: String,
+        /// The session's working directory, absolute.
+        pub cwd: String,
+        /// Names the subagent that asks, if one does.
+        #[serde(default)]
+        pub subagent: Option<String>,
+        /// The file in which the agent records this session.
+        #[serde(default)]
+        pub transcript: Option<String>,
+        /// Whether the agent is in a planning mode.
+        #[serde(default)]
+        pub planning: bool,
+        #[serde(flatten)]
+        pub stage: Stage,
+    }
+
+    #[serde(tag = "moment", rename_all = "snake_case")]
+    pub enum Stage {
+        SessionStart {
+            /// The conversation so far is still in the agent's context, as after a resume but not a compaction.
+            #[serde(default)]
+            resumed: bool,
+        },
+        Prompt { prompt: String },
+        BeforeTool {
+            tool: String,
+            input: Value,
+            /// The reasoning that led to the call, where the agent can tell it.
+            #[serde(default)]
+            thinking: Option<String>,
+        },
+        AfterTool {
+            tool: String,
+            input: Value,
+            #[serde(default)]
+            output: String,
+            #[serde(default)]
+            failed: bool,
+        },
+        SessionEnd,
+    }
+
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Answer {
+        /// Text for the model.
+        pub context: Option<String>,
+        /// The tool call must not run, for this reason.
+        pub deny: Option<String>,
+        /// Text for the user.
+        pub notice: Option<String>,
+        pub items: Vec<Offered>,
+    }
+
+    /// One thing that memory said, and why.
+    pub struct Offered {
+        pub id: Id,
+        pub kind: OfferedKind,
+        pub reason: String,
+        pub score: f32,
+    }
+
+    /// The record of one answer.
+    pub struct Offer {
+        pub occasion: Occasion,
+        pub subagent: Option<String>,
+        pub items: Vec<Offered>,
+        pub tokens: usize,
+        pub denied: bool,
+    }
+
+    pub struct Injection {
+        pub session: String,
+        pub time: Time,
+        #[serde(flatten)]
+        pub offer: Offer,
+    }
+
+    /// A moment from a hook.
+    pub struct Ask {
+        pub moment: Moment,
+        /// When the hook stops listening. An answer that is later counts as not given.
+        pub deadline: Time,
+    }
+
+    /// Asks what the hooks would say in a new session, and records nothing.
+    pub struct Rehearse {
+        pub moments: Vec<Moment>,
+    }
+
+    /// Lists what was injected, oldest first.
+    pub struct Injections {
+        pub session: Option<String>,
+    }
+
+    pub struct Backtest {
+        pub project: Option<String>,
+        /// Also return what would have been said.
+        pub transcript: bool,
+    }
+
+    #[derive(Default)]
+    pub struct BacktestReport {
+        pub sessions: usize,
+        pub tasks: usize,
+        pub starts: Tally,
+        pub prompts: Tally,
+        pub tool_steps: Tally,
+        /// Of the start and prompt answers that named files, those with one that the session then edited.
+        pub files_named: Tally,
+        /// Of the errors that an earlier session had met too, those for which a fix was named.
+        pub errors_back: Tally,
+        pub tokens: usize,
+        pub said: Vec<Replayed>,
+    }
+
+    #[derive(Default, Copy)]
+    pub struct Tally {
+        pub hits: usize,
+        pub of: usize,
+    }
+
+    pub struct Replayed {
+        pub session: String,
+        pub time: Time,
+        pub occasion: Occasion,
+        /// What the user last asked.
+        pub request: String,
+        /// The prompt, tool call or error that memory answered.
+        pub cue: String,
+        pub answer: Answer,
+    }
+}
+
+words! {
+    pub enum Occasion {
+        SessionStart = "session_start",
+        Prompt = "prompt",
+        BeforeTool = "before_tool",
+        AfterTool = "after_tool",
+        SessionEnd = "session_end",
+    }
+}
+
+words! {
+    pub enum OfferedKind {
+        Task = "task",
+        Learning = "learning",
+        Tool = "tool",
+    }
+}
+
+impl Stage {
+    pub fn occasion(&self) -> Occasion {
+        match self {
+            Self::SessionStart { .. } => Occasion::SessionStart,
+            Self::Prompt { .. } => Occasion::Prompt,
+            Self::BeforeTool { .. } => Occasion::BeforeTool,
+            Self::AfterTool { .. } => Occasion::AfterTool,
+            Self::SessionEnd => Occasion::SessionEnd,
+        }
+    }
+}
+
+impl Moment {
+    pub fn new(agent: &str, session: &str, cwd: &str, stage: Stage) -> Self {
+        let (agent, session, cwd) = (agent.to_owned(), session.to_owned(), cwd.to_owned());
+        Self { agent, session, cwd, subagent: None, transcript: None, planning: false, stage }
+    }
+}
+
+impl Tally {
+    pub fn count(&mut self, hit: bool) {
+        self.of += 1;
+        self.hits += usize::from(hit);
+    }
+}

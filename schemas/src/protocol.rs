@@ -1,0 +1,84 @@
+//! The socket protocol: one [`Envelope`] as a line of JSON, answered by one [`Response`].
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{data, learning, moment, search, status, task, tool, usage};
+
+pub const PROTOCOL: u32 = 1;
+
+/// The largest request that the service reads.
+pub const MAX_REQUEST_BYTES: u64 = 64 << 20;
+
+/// A request, and the type of its reply.
+pub trait Call: Into<Request> {
+    type Reply: Serialize + DeserializeOwned;
+}
+
+macro_rules! calls {
+    ($($name:ident($request:ty) -> $reply:ty,)*) => {
+        data! {
+            #[serde(rename_all = "snake_case")]
+            pub enum Request { $($name($request)),* }
+        }
+        $(
+            impl Call for $request {
+                type Reply = $reply;
+            }
+
+            impl From<$request> for Request {
+                fn from(request: $request) -> Self {
+                    Self::$name(request)
+                }
+            }
+        )*
+    };
+}
+
+calls! {
+    Ping(status::Ping) -> u32,
+    Stop(status::Stop) -> (),
+    Status(status::GetStatus) -> status::Status,
+    Index(status::Index) -> status::Status,
+    Rebuild(status::Rebuild) -> status::Status,
+    Forget(status::Forget) -> status::Forgotten,
+    Export(status::Export) -> status::ExportPage,
+    Import(status::Import) -> status::Imported,
+    Send(status::Send) -> usize,
+    Summarize(status::Summarize) -> status::Summarized,
+    Search(search::Search) -> Vec<search::Hit>,
+    Show(search::Show) -> Option<search::Shown>,
+    Projects(search::ListProjects) -> Vec<search::Project>,
+    MergeProjects(search::MergeProjects) -> search::Project,
+    Tasks(task::TaskFilter) -> Vec<task::Task>,
+    Why(task::Why) -> Vec<task::Provenance>,
+    Usage(usage::UsageQuery) -> usage::UsageReport,
+    Ask(moment::Ask) -> moment::Answer,
+    Rehearse(moment::Rehearse) -> Vec<moment::Answer>,
+    Injections(moment::Injections) -> Vec<moment::Injection>,
+    Backtest(moment::Backtest) -> moment::BacktestReport,
+    Learnings(learning::LearningFilter) -> Vec<learning::Learning>,
+    Remember(learning::Remember) -> learning::Learning,
+    Curate(learning::Curate) -> learning::Learning,
+    Analyze(learning::Analyze) -> learning::Analysis,
+    Tools(tool::ListTools) -> Vec<tool::ToolReport>,
+    ChangeTools(tool::ChangeTools) -> Vec<tool::ToolReport>,
+}
+
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Envelope<R> {
+    pub protocol: u32,
+    /// When the caller's `backstory` was installed. A service from an earlier install makes way.
+    pub build: i64,
+    pub request: R,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response<T> {
+    Ok(T),
+    /// The cause and the next step.
+    Error(String),
+    /// The service is stopping and did nothing. Start another and ask again.
+    Leaving,
+}

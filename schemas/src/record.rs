@@ -1,0 +1,95 @@
+//! What the log stores. This is the data promise: a change here needs a new log format and a migration.
+
+use serde_json::Value;
+
+use crate::learning::{Curation, Lesson};
+use crate::moment::Offer;
+use crate::task::Summary;
+use crate::tool::ToolChange;
+use crate::{Id, Time, data};
+
+/// The version of the log's files and of `export`.
+pub const LOG_FORMAT: u32 = 1;
+
+/// The [`Origin::agent`] of rows that hold an [`Action`].
+pub const SELF: &str = "backstory";
+
+data! {
+    /// Where rows were written. A transcript states these once or now and then; the log keeps them with every row.
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Origin {
+        /// The agent whose row this is, or `backstory`.
+        pub agent: String,
+        /// The agent's own id of the session; the parent's for a subagent.
+        pub session: String,
+        /// Names the subagent, if the rows are one's.
+        #[serde(skip_serializing_if = "String::is_empty")]
+        pub thread: String,
+        #[serde(skip_serializing_if = "String::is_empty")]
+        pub cwd: String,
+        #[serde(skip_serializing_if = "String::is_empty")]
+        pub branch: String,
+        /// Set for agents that do not name the model in each response.
+        #[serde(skip_serializing_if = "String::is_empty")]
+        pub model: String,
+        /// The file that the rows were read from.
+        #[serde(skip_serializing_if = "String::is_empty")]
+        pub transcript: String,
+    }
+
+    /// One line of `export`.
+    pub struct Record {
+        pub format: u32,
+        /// Sixteen hexadecimal digits. Rows with equal keys are the same row.
+        pub key: String,
+        pub time: Time,
+        #[serde(flatten)]
+        pub origin: Origin,
+        /// The agent's row, masked and trimmed; for the agent `backstory`, an action.
+        pub row: Value,
+    }
+
+    /// What the user did, or a fact from outside that projections need.
+    #[serde(tag = "action", rename_all = "snake_case")]
+    pub enum Action {
+        /// A directory was found to belong to a repository.
+        Located(Checkout),
+        /// The user said that one project is part of another.
+        Merged { from: String, into: String },
+        /// Something to remember. The row's `cwd` gives its project.
+        Learned(Lesson),
+        Curated { id: Id, change: Curation },
+        Offered(Offer),
+        /// An LLM was asked about a task as it stood at `through`. No summary means that its answer was unusable.
+        Summarized { task: Id, through: Time, summary: Option<Summary>, tokens: u64 },
+        Tool(ToolChange),
+        Erased(Tombstone),
+    }
+
+    /// A working tree of a git repository.
+    pub struct Checkout {
+        pub path: String,
+        /// The main working tree. It differs from `path` for a linked worktree.
+        pub root: String,
+        /// The same for all clones: the remote without its scheme and login, or the path of the first clone.
+        pub identity: String,
+        /// Git's `user.name` there.
+        pub author: Option<String>,
+    }
+
+    /// What must never be stored again. It holds hashes only.
+    #[derive(Default)]
+    pub struct Tombstone {
+        pub rows: Vec<String>,
+        pub sessions: Vec<String>,
+    }
+}
+
+pub fn key_text(key: u64) -> String {
+    format!("{key:016x}")
+}
+
+pub fn parse_key(text: &str) -> Option<u64> {
+    u64::from_str_radix(text, 16).ok()
+}
