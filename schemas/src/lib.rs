@@ -25,6 +25,7 @@ pub use time::Time;
 
 /// Opens everything that backstory says to an agent, so that memory never indexes or learns from itself.
 pub const MARKER: &str = "[backstory memory]";
+pub const MARKER_END: &str = "[/backstory memory]";
 
 /// Declares plain data: cloneable, comparable, serializable and described by a JSON Schema.
 #[macro_export]

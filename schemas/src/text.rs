@@ -50,6 +50,24 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     kept.into()
 }
 
+/// Replaces escaped lone surrogates in JSON. JavaScript writes them when it cuts a string, and they are not Unicode.
+pub fn mend_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut next) = (Cow::from(json), 0);
+    for (at, _) in json.match_indices('\\') {
+        next = match (unit(at), unit(at + 6)) {
+            _ if at < next => next,
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at + 12,
+            (Some(0xd800..=0xdfff), _) => {
+                mended.to_mut().replace_range(at..at + 6, "\\ufffd");
+                at + 6
+            }
+            _ => at + 2,
+        };
+    }
+    mended
+}
+
 /// The usual estimate for English and code.
 pub fn tokens(text_bytes: usize) -> usize {
     text_bytes.div_ceil(4)
@@ -84,6 +102,11 @@ mod tests {
         ] {
             assert_eq!(inert(stored), shown);
         }
+    }
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        assert_eq!(mend_surrogates(r"\ud83d\ude00 \ud83d \\ud83d \uDE00"), r"\ud83d\ude00 \ufffd \\ud83d \ufffd");
     }
 
     #[test]

@@ -1,0 +1,64 @@
+//! `backstory-hook`. It can do no harm: it exits 0 within its deadline, and prints a whole answer or nothing.
+
+use std::io::{Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use backstory_schemas::Time;
+use backstory_schemas::moment::{Ask, Moment, Stage};
+
+use crate::{Client, payload};
+
+/// The promises are 50 ms and 200 ms, from the agent's side of starting a process.
+const DEADLINE: Duration = Duration::from_millis(44);
+const SESSION_START_DEADLINE: Duration = Duration::from_millis(190);
+
+static IS_SESSION_START: AtomicBool = AtomicBool::new(false);
+
+/// Without arguments it speaks to Claude Code. `--agent NAME` is for an agent whose hooks have the same shape, and
+/// `--moment` reads a [`Moment`] and prints the answer as it is.
+pub fn run() -> ! {
+    let began = Time::now();
+    std::panic::set_hook(Box::new(|_| std::process::exit(0)));
+    std::thread::spawn(|| {
+        std::thread::sleep(DEADLINE);
+        if IS_SESSION_START.load(Ordering::Relaxed) {
+            std::thread::sleep(SESSION_START_DEADLINE - DEADLINE);
+        }
+        leave("")
+    });
+    leave(&answer(began).unwrap_or_default())
+}
+
+/// The lock lets only one of the two threads have its say.
+fn leave(output: &str) -> ! {
+    let mut stdout = std::io::stdout().lock();
+    drop(stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush()));
+    std::process::exit(0)
+}
+
+fn answer(began: Time) -> Result<String> {
+    let mut input = Vec::new();
+    std::io::stdin().read_to_end(&mut input)?;
+    if std::env::var_os("BACKSTORY_DISABLE").is_some_and(|value| !value.is_empty() && value != "0") {
+        return Ok(String::new());
+    }
+    let input = String::from_utf8_lossy(&input);
+    let input = backstory_schemas::text::mend_surrogates(input.trim_start_matches('\u{feff}'));
+    let ask = |moment: Moment| {
+        let starting = matches!(moment.stage, Stage::SessionStart { .. });
+        IS_SESSION_START.store(starting, Ordering::Relaxed);
+        let allowed = if starting { SESSION_START_DEADLINE } else { DEADLINE };
+        Client::new()?.call(Ask { moment, deadline: began.plus(allowed.as_millis() as i64) })
+    };
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments.iter().any(|argument| argument == "--moment") {
+        return Ok(serde_json::to_string(&ask(serde_json::from_str(&input)?)?)? + "\n");
+    }
+    let agent = arguments.iter().skip_while(|argument| *argument != "--agent").nth(1);
+    let Some((event, moment)) = payload::read(agent.map_or("claude", String::as_str), &input)? else {
+        return Ok(String::new());
+    };
+    Ok(payload::write(&event, ask(moment)?).map(|output| format!("{output}\n")).unwrap_or_default())
+}

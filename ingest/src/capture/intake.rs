@@ -1,0 +1,190 @@
+//! One turn at reading one transcript.
+
+use std::fs::{File, Metadata};
+use std::io::{BufReader, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use anyhow::Result;
+use backstory_schemas::record::Origin;
+use backstory_schemas::{Time, hash, text};
+use serde::{Deserialize, Serialize};
+
+use super::lines::{self, Line, Lines};
+use crate::log::{Row, Run};
+use crate::redact::{Masked, Redactor};
+use crate::sources::Source;
+
+/// How much of one file is read in a turn. It bounds memory, and keeps a large file from starving the others.
+pub const TURN_BYTES: u64 = 8 << 20;
+
+const MAX_EXAMPLES: usize = 3;
+
+/// What tells, without opening a file, that it may have changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub inode: u64,
+    pub size: u64,
+    /// In nanoseconds.
+    pub modified: i64,
+    /// The status change time, which a copy that restores the modification time cannot hide.
+    pub changed: i64,
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(file: &Metadata) -> Self {
+        let nanoseconds = |seconds: i64, part: i64| seconds.saturating_mul(1_000_000_000).saturating_add(part);
+        let modified = nanoseconds(file.mtime(), file.mtime_nsec());
+        Self { inode: file.ino(), size: file.len(), modified, changed: nanoseconds(file.ctime(), file.ctime_nsec()) }
+    }
+}
+
+/// How far a transcript has been read, and what its rows have said so far. It must hold no conversation.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Position {
+    /// The file as it was when this turn began.
+    pub stamp: Stamp,
+    /// Whether the last turn reached its end.
+    pub finished: bool,
+    pub offset: u64,
+    /// Of the bytes at the start and just before `offset`. If it differs, this is no longer the file that was read.
+    fingerprint: u64,
+    /// `offset` is inside a line that is too long.
+    skipping: bool,
+    /// The origin of the next row, unless the row says otherwise.
+    pub origin: Origin,
+    /// The time of the next row, likewise.
+    pub time: Option<Time>,
+    /// Whatever else the source must carry from one turn to the next.
+    pub state: serde_json::Value,
+    pub skipped: u64,
+    pub examples: Vec<String>,
+}
+
+/// Collects what a source keeps.
+pub struct Intake<'a> {
+    pub redactor: &'a Redactor,
+    pub position: Position,
+    /// Whether the record in hand came from a damaged line, and so may be a fragment of a row.
+    pub salvaged: bool,
+    pub(super) runs: Vec<Run>,
+    /// The file as it is now.
+    stamp: Stamp,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(redactor: &'a Redactor, position: Position, stamp: Stamp) -> Self {
+        Self { redactor, position, salvaged: false, runs: Vec::new(), stamp }
+    }
+
+    /// Keeps a row, with the position's origin and time.
+    pub fn keep(&mut self, key: u64, json: Masked) {
+        let row = Row { key, time: self.position.time.unwrap_or_default(), json };
+        match self.runs.last_mut().filter(|run| run.origin == self.position.origin) {
+            Some(run) => run.rows.push(row),
+            None => self.runs.push(Run { origin: self.position.origin.clone(), rows: vec![row] }),
+        }
+    }
+
+    /// Counts something that could not be read. `why` must not quote it.
+    pub fn skip(&mut self, why: String) {
+        self.position.skipped += 1;
+        if self.position.examples.len() < MAX_EXAMPLES {
+            self.position.examples.push(why);
+        }
+    }
+
+    /// Forgets what was read of the file. Its rows have keys, so reading them again adds nothing twice.
+    pub fn start_over(&mut self) {
+        let Origin { agent, transcript, .. } = std::mem::take(&mut self.position.origin);
+        self.position = Position { origin: Origin { agent, transcript, ..Origin::default() }, ..Position::default() };
+    }
+
+    /// Hands each new line of a JSON Lines file to `source`. Returns whether the end was reached.
+    pub fn read_lines(&mut self, source: &(impl Source + ?Sized), path: &Path) -> Result<bool> {
+        let mut file = File::open(path)?;
+        let before = self.position.stamp;
+        let rewritten = self.position.finished && self.stamp.size <= before.size;
+        let moved_on = fingerprint(&file, self.position.offset) == Some(self.position.fingerprint);
+        if rewritten || before.inode != self.stamp.inode || !moved_on {
+            self.start_over();
+        }
+        let start = file.seek(SeekFrom::Start(self.position.offset))?;
+        let mut lines = Lines::new(BufReader::with_capacity(256 << 10, &file));
+        self.position.skipping = self.position.skipping && !lines.skip_line()?;
+        let finished = loop {
+            self.position.offset = start + lines.consumed;
+            if lines.consumed >= TURN_BYTES {
+                break false;
+            }
+            match lines.next_line()? {
+                None => break true,
+                Some(Line::Whole(text)) => self.read_line(source, text),
+                // No beginning of an object is itself an object, so this one is whole even without its line end.
+                Some(Line::Unfinished(text)) if is_object(text) => self.read_line(source, text),
+                Some(Line::Unfinished(text)) => {
+                    // The line is read again once it ends. If it never does, its whole records are not lost.
+                    self.read_damaged(source, &String::from_utf8_lossy(text));
+                    break true;
+                }
+                Some(Line::TooLong { finished }) => {
+                    self.skip(format!("byte {}: {}", self.position.offset, Line::TOO_LONG));
+                    self.position.skipping = !finished;
+                }
+            }
+        };
+        self.position.fingerprint = fingerprint(&file, self.position.offset).unwrap_or_default();
+        Ok(finished)
+    }
+
+    fn read_line(&mut self, source: &(impl Source + ?Sized), line: &[u8]) {
+        let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
+        if !text.is_empty()
+            && let Err(error) = source.keep(&text, self)
+            && !self.read_damaged(source, &text)
+        {
+            self.skip(format!("byte {}: {error}", self.position.offset));
+        }
+    }
+
+    /// Returns whether all of the line was recovered.
+    fn read_damaged(&mut self, source: &(impl Source + ?Sized), line: &str) -> bool {
+        let mended = text::mend_surrogates(line);
+        let (records, lost) = lines::salvage(&mended);
+        self.salvaged = lost;
+        let refused = records.iter().filter(|record| source.keep(record, self).is_err()).count();
+        self.salvaged = false;
+        !lost && refused == 0
+    }
+
+    /// Ends the turn. Rows that came before the file named a directory or a time get the first that it names.
+    pub fn finish(mut self, finished: bool) -> (Position, Vec<Run>) {
+        let mut next = self.position.origin.clone();
+        let mut time = self.position.time.unwrap_or(Time(self.stamp.modified / 1_000_000));
+        for run in self.runs.iter_mut().rev() {
+            if run.origin.cwd.is_empty() {
+                (run.origin.cwd, run.origin.branch) = (next.cwd, next.branch);
+            }
+            next = run.origin.clone();
+            for row in run.rows.iter_mut().rev() {
+                row.time = if row.time == Time::default() { time } else { row.time };
+                time = row.time;
+            }
+        }
+        (Position { stamp: self.stamp, finished, ..self.position }, self.runs)
+    }
+}
+
+fn is_object(text: &[u8]) -> bool {
+    text.ends_with(b"}") && serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok()
+}
+
+fn fingerprint(file: &File, offset: u64) -> Option<u64> {
+    let length = offset.min(1024);
+    let sample = |at: u64| {
+        let mut bytes = vec![0; length as usize];
+        file.read_exact_at(&mut bytes, at).ok().map(|()| bytes)
+    };
+    Some(hash([sample(0)?, sample(offset - length)?]))
+}

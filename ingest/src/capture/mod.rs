@@ -1,0 +1,12 @@
+//! Following transcripts as they grow.
+
+mod intake;
+pub mod lines;
+mod tailer;
+#[cfg(test)]
+mod tests;
+mod watcher;
+
+pub use intake::{Intake, Position, Stamp};
+pub use tailer::Tailer;
+pub use watcher::Watcher;

@@ -1,0 +1,143 @@
+//! The log as JSON Lines of [`backstory_schemas::record::Record`].
+
+use std::fs::File;
+use std::io::{BufReader, Seek};
+
+use anyhow::{Context, Result, ensure};
+use backstory_schemas::Time;
+use backstory_schemas::record::{Action, LOG_FORMAT, Origin, SELF, key_text, parse_key};
+use backstory_schemas::status::Imported;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::catalog::TOMBSTONES;
+use super::{Erasure, Log, Row, Run, Snapshot};
+use crate::Policy;
+use crate::capture::lines::{Line, Lines};
+use crate::redact::Trim;
+
+const BATCH_BYTES: usize = 4 << 20;
+const MAX_REPORTED_LINES: usize = 20;
+
+/// A record whose row stays as text. The origin is read and written beside it.
+#[derive(Serialize, Deserialize)]
+struct Wire<'a> {
+    format: u32,
+    key: String,
+    time: Time,
+    #[serde(borrow)]
+    row: &'a RawValue,
+    #[serde(flatten)]
+    origin: Origin,
+}
+
+impl Snapshot {
+    /// Some megabytes of lines from `offset` on, and the offset of the rest.
+    pub fn export(&self, offset: u64) -> Result<(String, Option<u64>)> {
+        let mut lines = String::new();
+        for packed in self.scan(offset) {
+            if lines.len() >= BATCH_BYTES {
+                return Ok((lines, Some(packed.offset)));
+            }
+            let frame = packed.unpack()?;
+            for stored in frame.rows() {
+                let (key, row, origin) =
+                    (key_text(stored.key), serde_json::from_str(stored.json)?, frame.origin.clone());
+                lines += &serde_json::to_string(&Wire { format: LOG_FORMAT, key, time: stored.time, row, origin })?;
+                lines.push('\n');
+            }
+        }
+        Ok((lines, None))
+    }
+}
+
+impl Log {
+    /// The first step of an import. Returns what the file's tombstones erase, and refuses a file that is not an export
+    /// or is a newer release's.
+    pub fn read_tombstones(file: &mut File) -> Result<Erasure> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+            session: String,
+        }
+        let (mut erasure, mut records, mut others) = (Erasure::default(), 0, 0);
+        let mut lines = Lines::new(BufReader::new(&mut *file));
+        while let Some(line) = lines.next_line()? {
+            let (Line::Whole(text) | Line::Unfinished(text)) = line else { continue };
+            let Ok(head) = serde_json::from_slice::<Head>(text) else {
+                others += usize::from(!text.is_empty());
+                continue;
+            };
+            ensure!(head.format <= LOG_FORMAT, "the file has format {}: upgrade backstory to import it", head.format);
+            records += 1;
+            if head.session == TOMBSTONES
+                && let Ok(wire) = serde_json::from_slice::<Wire>(text)
+                && let Ok(Action::Erased(tombstone)) = serde_json::from_str(wire.row.get())
+            {
+                erasure.add(&tombstone);
+            }
+        }
+        ensure!(records > 0 || others == 0, "the file is not the output of `backstory export`: no line is a record");
+        file.rewind()?;
+        Ok(erasure)
+    }
+
+    /// Stores tombstones that erase nothing here, so that they bind what comes later.
+    pub fn add_tombstones(&self, policy: &Policy, erasure: &Erasure) -> Result<()> {
+        let runs = erasure.tombstones()?.into_iter().map(|(origin, row)| Run { origin, rows: vec![row] });
+        self.append(policy, runs.collect(), &[])?;
+        *self.catalog.lock() = None;
+        Ok(())
+    }
+
+    /// Appends the file's rows, but for its tombstones.
+    pub fn import(&self, policy: &Policy, file: &File) -> Result<Imported> {
+        let (mut report, mut runs) = (Imported::default(), Vec::<Run>::new());
+        let (mut number, mut read, mut waiting_bytes, mut bad) = (0, 0, 0, 0);
+        let mut lines = Lines::new(BufReader::new(file));
+        while let Some(line) = lines.next_line()? {
+            number += 1;
+            match read_record(policy, &line) {
+                Ok(None) => {}
+                Ok(Some((origin, row))) => {
+                    (read, waiting_bytes) = (read + 1, waiting_bytes + row.json.as_str().len());
+                    match runs.last_mut().filter(|run| run.origin == origin) {
+                        Some(run) => run.rows.push(row),
+                        None => runs.push(Run { origin, rows: vec![row] }),
+                    }
+                }
+                Err(error) => {
+                    bad += 1;
+                    report.bad_lines.extend((bad <= MAX_REPORTED_LINES).then(|| format!("line {number}: {error:#}")));
+                }
+            }
+            if waiting_bytes >= BATCH_BYTES {
+                report.added += self.append(policy, std::mem::take(&mut runs), &[])?;
+                waiting_bytes = 0;
+            }
+        }
+        report.added += self.append(policy, runs, &[])?;
+        report.left_out = read - report.added;
+        report.bad_lines.extend((bad > MAX_REPORTED_LINES).then(|| format!("and {} more", bad - MAX_REPORTED_LINES)));
+        Ok(report)
+    }
+}
+
+fn read_record(policy: &Policy, line: &Line) -> Result<Option<(Origin, Row)>> {
+    let text = match line {
+        Line::Whole([]) | Line::Unfinished([]) => return Ok(None),
+        Line::Whole(text) | Line::Unfinished(text) => text,
+        Line::TooLong { .. } => anyhow::bail!("{}", Line::TOO_LONG),
+    };
+    let wire: Wire = serde_json::from_slice(text)?;
+    let key = parse_key(&wire.key).context("its key is not hexadecimal")?;
+    if wire.origin.session == TOMBSTONES {
+        return Ok(None);
+    }
+    let located = (wire.origin.agent == SELF).then(|| serde_json::from_str(wire.row.get()).ok()).flatten();
+    if matches!(located, Some(Action::Located(checkout)) if policy.excludes(&checkout.root)) {
+        return Ok(None);
+    }
+    let (json, _) = policy.redactor.json(wire.row.get(), &Trim::Keep)?;
+    Ok(Some((wire.origin, Row { key, time: wire.time, json })))
+}

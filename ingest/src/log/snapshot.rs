@@ -1,0 +1,63 @@
+//! Reading the log.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::frame::{Frame, MAGIC, Packed};
+
+/// One generation's file of frames.
+pub(super) struct Frames {
+    pub generation: String,
+    pub file: File,
+    /// The stretches that readers found not to be frames: start and end.
+    pub damage: Mutex<BTreeMap<u64, u64>>,
+}
+
+/// The log as it was at one moment. Later appends and erasures do not change what it reads.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(super) frames: Arc<Frames>,
+    /// The end of the last flushed frame.
+    pub head: u64,
+}
+
+impl Snapshot {
+    /// Offsets mean something only within a generation. Each erasure starts a new one.
+    pub fn generation(&self) -> &str {
+        &self.frames.generation
+    }
+
+    pub fn frame(&self, offset: u64) -> Option<Frame> {
+        Packed::read(&self.frames.file, offset, self.head)?.unpack().ok()
+    }
+
+    /// Every whole frame from `offset` on. Damage is stepped over, and counted in [`Self::damaged_bytes`].
+    pub fn scan(&self, mut offset: u64) -> impl Iterator<Item = Packed> {
+        std::iter::from_fn(move || {
+            let whole = Packed::read(&self.frames.file, offset, self.head);
+            let frame = if whole.is_some() || offset >= self.head { whole } else { self.after_damage(offset) };
+            offset = frame.as_ref().map_or(self.head, Packed::end);
+            frame
+        })
+    }
+
+    fn after_damage(&self, start: u64) -> Option<Packed> {
+        const STRIDE: usize = 1 << 20;
+        let mut window = vec![0; STRIDE + MAGIC.len()];
+        let next = (start..self.head).step_by(STRIDE).find_map(|base| {
+            let length = self.frames.file.read_at(&mut window, base).ok()?;
+            let mut candidates = memchr::memmem::find_iter(&window[..length], MAGIC);
+            candidates.find_map(|at| Packed::read(&self.frames.file, base + at as u64, self.head))
+        });
+        self.frames.damage.lock().insert(start, next.as_ref().map_or(self.head, |frame| frame.offset));
+        next
+    }
+
+    pub fn damaged_bytes(&self) -> u64 {
+        self.frames.damage.lock().iter().map(|(start, end)| end - start).sum()
+    }
+}

@@ -1,0 +1,156 @@
+//! One source for each agent. A source is the only code that knows its agent's files and tools.
+
+mod claude;
+pub mod sent;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use backstory_schemas::event::{Body, Effect, Event, ToolCall};
+use backstory_schemas::record::{Origin, SELF};
+use backstory_schemas::{Id, hash};
+use serde_json::Value;
+
+use crate::capture::{Intake, Stamp};
+use crate::log::StoredRow;
+
+pub const SOURCES: &[&dyn Source] = &[&claude::Claude];
+
+/// Looks up an environment variable.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
+
+pub trait Source: Sync {
+    /// The name in settings, filters and the log.
+    fn agent(&self) -> &'static str;
+
+    /// The folders that hold the agent's transcripts, whether or not they exist yet.
+    fn roots(&self, home: &Path, variable: Environment) -> Vec<PathBuf>;
+
+    /// The root that holds a transcript that a hook has named.
+    fn root_of(&self, _transcript: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// How many levels below a root its transcripts can be.
+    fn depth(&self) -> usize {
+        12
+    }
+
+    fn is_transcript(&self, path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension == "jsonl")
+    }
+
+    /// The transcript that a change to `path` concerns.
+    fn owner_of(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
+
+    fn stamp(&self, path: &Path) -> io::Result<Stamp> {
+        Ok(Stamp::from(&path.metadata()?))
+    }
+
+    /// The key of the conversation's first row, by which forks are recognised.
+    fn first_row(&self, _path: &Path) -> Option<u64> {
+        None
+    }
+
+    /// Reads some megabytes of what is new in a transcript. Returns whether the end was reached.
+    fn read(&self, path: &Path, intake: &mut Intake) -> Result<bool> {
+        intake.read_lines(self, path)
+    }
+
+    /// Masks and trims one record, brings the position's origin and time up to date, and keeps the rows worth keeping.
+    /// An error must not quote the record.
+    fn keep(&self, record: &str, intake: &mut Intake) -> Result<()>;
+
+    /// What a stored row says.
+    fn parse(&self, origin: &Origin, row: &str) -> Result<Parsed>;
+
+    /// What a call of one of the agent's tools does.
+    fn effects(&self, tool: &str, input: &Value) -> Vec<Effect>;
+
+    /// The words of the command that resumes a session from its directory.
+    fn resume(&self, session: &str) -> Vec<String>;
+
+    fn call(&self, id: String, name: String, input: &Value) -> ToolCall {
+        let mut text = String::new();
+        flatten(input, &mut text);
+        text.pop();
+        ToolCall { effects: self.effects(&name, input), id, name, text }
+    }
+}
+
+#[derive(Default)]
+pub struct Parsed {
+    pub bodies: Vec<Body>,
+    /// Whether the row is a subagent's, where the origin does not say so.
+    pub delegated: bool,
+    /// The row's type, if this release does not know it.
+    pub unknown: Option<String>,
+}
+
+impl From<Vec<Body>> for Parsed {
+    fn from(bodies: Vec<Body>) -> Self {
+        Self { bodies, ..Self::default() }
+    }
+}
+
+pub fn named(agent: &str) -> Option<&'static dyn Source> {
+    SOURCES.iter().copied().find(|source| source.agent() == agent)
+}
+
+/// A tool call that a hook reports. Agents without a source are understood if they name tools as Claude Code does.
+pub fn describe_call(agent: &str, tool: &str, input: &Value) -> ToolCall {
+    named(agent).unwrap_or(&claude::Claude).call(String::new(), tool.into(), input)
+}
+
+/// The events of a stored row, and the row's type if it is unknown.
+pub fn events(origin: &Origin, row: StoredRow) -> Result<(Vec<Event>, Option<String>)> {
+    let parsed: Parsed = match named(&origin.agent) {
+        _ if origin.agent == SELF => vec![Body::Action(serde_json::from_str(row.json)?)].into(),
+        _ if origin.transcript.is_empty() => sent::parse(row.json)?.into(),
+        Some(source) => source.parse(origin, row.json)?,
+        None => bail!("this release does not read the agent {:?}", origin.agent),
+    };
+    let delegated = parsed.delegated || !origin.thread.is_empty();
+    let event = |(index, mut body): (usize, Body)| {
+        anchor_paths(&mut body, &origin.cwd);
+        let id = Id::from_bits(hash([row.key.to_le_bytes(), (index as u64).to_le_bytes()]));
+        Event { id, time: row.time, delegated, body }
+    };
+    Ok((parsed.bodies.into_iter().enumerate().map(event).collect(), parsed.unknown))
+}
+
+fn anchor_paths(body: &mut Body, cwd: &str) {
+    let Body::ToolCall(call) = body else { return };
+    for effect in &mut call.effects {
+        if let Effect::Read { path } | Effect::Edit { path, .. } = effect {
+            *path = absolute(cwd, path);
+        }
+    }
+}
+
+/// `path` as seen from `cwd`, without `.` and `..`. No file is looked at.
+pub fn absolute(cwd: &str, path: &str) -> String {
+    let base = if path.starts_with('/') { "" } else { cwd };
+    let mut parts = Vec::new();
+    for part in base.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    format!("/{}", parts.join("/"))
+}
+
+/// The strings in `value`, a line each.
+fn flatten(value: &Value, text: &mut String) {
+    match value {
+        Value::String(string) if !string.is_empty() => text.extend([string, "\n"]),
+        Value::Array(items) => items.iter().for_each(|item| flatten(item, text)),
+        Value::Object(fields) => fields.values().for_each(|field| flatten(field, text)),
+        _ => {}
+    }
+}
