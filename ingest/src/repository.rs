@@ -24,6 +24,18 @@ pub fn locate(directory: &Path, home: &Path) -> Option<Checkout> {
     })
 }
 
+/// The other worktrees that git still lists for `checkout`'s repository, whether or not they exist.
+pub fn worktrees(checkout: &Checkout) -> Vec<Checkout> {
+    let listed =
+        git_dir(Path::new(&checkout.path)).and_then(|dir| fs::read_dir(common_dir(&dir).join("worktrees")).ok());
+    let tree = |entry: fs::DirEntry| {
+        let dot_git = fs::read_to_string(entry.path().join("gitdir")).ok()?;
+        let path = dot_git.trim().strip_suffix("/.git").filter(|path| path.starts_with('/'))?;
+        Some(Checkout { path: path.into(), ..checkout.clone() })
+    };
+    listed.into_iter().flatten().flatten().filter_map(tree).collect()
+}
+
 /// The branch that is checked out in the working tree at `path`.
 pub fn branch(path: &Path) -> Option<String> {
     let head = fs::read_to_string(git_dir(path)?.join("HEAD")).ok()?;

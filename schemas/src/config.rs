@@ -29,6 +29,7 @@ data! {
     #[derive(Default)]
     #[serde(default, deny_unknown_fields)]
     pub struct Config {
+        pub service: Service,
         pub capture: Capture,
         pub privacy: Privacy,
         pub vectors: Vectors,
@@ -44,6 +45,11 @@ data! {
         pub agents: BTreeMap<String, Agent>,
     }
 }
+
+section!(Service {
+    /// After this long without a request or a new row, the model and the caches are let go.
+    idle_seconds: u64 = 300,
+});
 
 section!(Capture {
     /// How often all transcripts are checked for changes that the watcher missed.

@@ -15,6 +15,7 @@ pub mod record;
 pub mod search;
 pub mod status;
 pub mod task;
+pub mod team;
 pub mod text;
 mod time;
 pub mod tool;

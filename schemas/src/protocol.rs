@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{data, learning, moment, search, status, task, tool, usage};
+use crate::{codemap, team, data, learning, moment, search, status, task, tool, usage};
 
 pub const PROTOCOL: u32 = 1;
 
@@ -63,6 +63,8 @@ calls! {
     Analyze(learning::Analyze) -> learning::Analysis,
     Tools(tool::ListTools) -> Vec<tool::ToolReport>,
     ChangeTools(tool::ChangeTools) -> Vec<tool::ToolReport>,
+    Map(codemap::MapQuery) -> codemap::MapAnswer,
+    Team(team::TeamRequest) -> team::TeamReply,
 }
 
 #[derive(Serialize, Deserialize, schemars::JsonSchema)]

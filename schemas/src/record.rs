@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::learning::{Curation, Lesson};
 use crate::moment::Offer;
-use crate::task::Summary;
-use crate::tool::ToolChange;
+use crate::task::{Summary, Task};
+use crate::tool::{Tool, ToolChange};
 use crate::{Id, Time, data};
 
 /// The version of the log's files and of `export`.
@@ -64,7 +64,37 @@ data! {
         /// An LLM was asked about a task as it stood at `through`. No summary means that its answer was unusable.
         Summarized { task: Id, through: Time, summary: Option<Summary>, tokens: u64 },
         Tool(ToolChange),
+        /// A colleague shared this. It replaces whatever they shared earlier under the same id.
+        Shared(Shared),
         Erased(Tombstone),
+    }
+
+    pub struct Shared {
+        pub id: Id,
+        pub author: String,
+        /// The [`Checkout::identity`] of its project.
+        pub repository: String,
+        pub item: SharedItem,
+    }
+
+    /// Paths in it are relative to the repository.
+    #[serde(tag = "type", rename_all = "snake_case")]
+    pub enum SharedItem {
+        Task { task: Box<Task>, edits: Vec<EditPrint> },
+        Learning { lesson: Lesson },
+        Tool { tool: Box<Tool> },
+    }
+
+    /// What an edit wrote, as hashes of its lines.
+    pub struct EditPrint {
+        pub path: String,
+        pub time: Time,
+        /// Every line that it put down, in order, blank ones aside.
+        pub lines: Vec<u32>,
+        /// Those of them that were not there before.
+        pub added: Vec<u32>,
+        /// Whether it wrote the whole file.
+        pub whole: bool,
     }
 
     /// A working tree of a git repository.

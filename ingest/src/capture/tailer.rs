@@ -5,16 +5,15 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use backstory_schemas::Time;
-use backstory_schemas::record::{Action, Origin};
+use backstory_schemas::record::Origin;
 use backstory_schemas::status::{Capture, Problem, Root};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::intake::{Intake, Position, Stamp, TURN_BYTES};
-use crate::Policy;
 use crate::log::{Advance, Erasure, Log, Run, session_hash};
 use crate::sources::{self, Source};
+use crate::{Policy, repository};
 
 /// How much is read, from all files together, between two commits.
 const BATCH_BYTES: u64 = 24 << 20;
@@ -206,9 +205,8 @@ fn checkouts(runs: &[Run], log: &Log, policy: &Policy) -> Result<Vec<Run>> {
     let mut seen = FxHashSet::default();
     let origins = runs.iter().map(|run| &run.origin).filter(|origin| !log.is_erased(&origin.session));
     let found = origins.filter(|origin| seen.insert(&origin.cwd)).filter_map(|origin| policy.checkout(&origin.cwd));
-    found
-        .map(|checkout| Run::action(policy, "", &checkout.path.clone(), Time::now(), &Action::Located(checkout)))
-        .collect()
+    let with_worktrees = found.flat_map(|checkout| repository::worktrees(&checkout).into_iter().chain([checkout]));
+    with_worktrees.map(|checkout| Run::located(policy, checkout)).collect()
 }
 
 /// Among new files that open with the same row, has each wait for the one that was created before it.

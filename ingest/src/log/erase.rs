@@ -19,6 +19,8 @@ const KEYS_PER_TOMBSTONE: usize = 4096;
 pub struct Erasure {
     pub rows: FxHashSet<u64>,
     pub sessions: FxHashSet<u64>,
+    /// Rows among `rows` that get no tombstone: facts that later sessions must be able to state again.
+    pub repeatable: FxHashSet<u64>,
 }
 
 impl Erasure {
@@ -43,7 +45,7 @@ impl Erasure {
             keys.sort();
             keys
         };
-        let (rows, sessions) = (sorted(&self.rows), sorted(&self.sessions));
+        let (rows, sessions) = (sorted(&(&self.rows - &self.repeatable)), sorted(&self.sessions));
         let of_rows = rows.chunks(KEYS_PER_TOMBSTONE).map(|keys| Tombstone { rows: keys.into(), sessions: vec![] });
         let of_sessions =
             sessions.chunks(KEYS_PER_TOMBSTONE).map(|keys| Tombstone { rows: vec![], sessions: keys.into() });

@@ -23,6 +23,8 @@ const CHECKSUM_AT: usize = 24;
 
 /// Larger frames compress better, and make each search hit slower to fetch.
 pub const TARGET_BYTES: usize = 128 << 10;
+/// A row's time and separators. It also keeps the rows of a frame few enough to number with 16 bits.
+pub const ROW_OVERHEAD: usize = 16;
 
 pub fn session_hash(session: &str) -> u64 {
     hash([session])
@@ -33,7 +35,7 @@ pub fn encode(origin: &Origin, rows: &[Row]) -> Result<Vec<u8>> {
         RefCell::new(zstd::bulk::Compressor::new(1).expect("1 is a zstd level"))
     });
     let mut plain = serde_json::to_string(origin)?;
-    plain.reserve(rows.iter().map(|row| row.json.as_str().len() + 16).sum());
+    plain.reserve(rows.iter().map(|row| row.json.as_str().len() + ROW_OVERHEAD).sum());
     for row in rows {
         write!(plain, "\n{} {}", row.time.0, row.json.as_str())?;
     }

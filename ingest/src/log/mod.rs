@@ -23,13 +23,14 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
-use backstory_schemas::record::{Action, LOG_FORMAT, Origin, SELF};
+use backstory_schemas::record::{Action, Checkout, LOG_FORMAT, Origin, SELF};
 use backstory_schemas::{Time, hash};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard, RwLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::catalog::Catalog;
+pub use self::catalog::TOMBSTONES;
 pub use self::erase::Erasure;
 pub use self::frame::{Frame, Packed, StoredRow, session_hash};
 pub use self::ledger::Advance;
@@ -58,10 +59,16 @@ impl Run {
     /// The row for an action that happened at `time`, in `session` and `cwd` if those are not empty.
     pub fn action(policy: &Policy, session: &str, cwd: &str, time: Time, action: &Action) -> Result<Self> {
         let json = policy.redactor.value(action)?;
-        // Where a checkout belongs is one fact however often it is seen.
-        let occasion = if let Action::Located(_) = action { String::new() } else { format!("{session} {cwd} {time}") };
+        let key = hash([session, cwd, &time.to_string(), json.as_str()]);
         let origin = Origin { agent: SELF.into(), session: session.into(), cwd: cwd.into(), ..Origin::default() };
-        Ok(Self { origin, rows: vec![Row { key: hash([&occasion, json.as_str()]), time, json }] })
+        Ok(Self { origin, rows: vec![Row { key, time, json }] })
+    }
+
+    /// Where a checkout belongs is one fact, however often it is seen.
+    pub fn located(policy: &Policy, checkout: Checkout) -> Result<Self> {
+        let mut run = Self::action(policy, "", &checkout.path.clone(), Time::default(), &Action::Located(checkout))?;
+        run.rows.iter_mut().for_each(|row| row.time = Time::now());
+        Ok(run)
     }
 }
 
@@ -120,6 +127,10 @@ impl Log {
     /// The offsets of a session's frames, in order.
     pub fn frames_of(&self, session: &str) -> Vec<u64> {
         self.catalog().frames_of_session.get(&session_hash(session)).cloned().unwrap_or_default()
+    }
+
+    pub fn last_frame_of(&self, session: &str) -> Option<u64> {
+        self.catalog().frames_of_session.get(&session_hash(session))?.last().copied()
     }
 
     pub fn is_erased(&self, session: &str) -> bool {
@@ -186,7 +197,7 @@ impl Log {
 fn frame_sized(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
     let mut bytes = 0;
     rows.split_inclusive(move |row| {
-        bytes += row.json.as_str().len();
+        bytes += row.json.as_str().len() + frame::ROW_OVERHEAD;
         let full = bytes >= frame::TARGET_BYTES;
         bytes = if full { 0 } else { bytes };
         full

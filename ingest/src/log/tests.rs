@@ -66,7 +66,11 @@ fn the_rows_outlive_the_ledger() {
 fn erased_rows_do_not_come_back_under_any_session() {
     let (folder, generation) = stored();
     let log = Log::open(folder.path()).unwrap();
-    let erasure = Erasure { rows: [1].into_iter().collect(), sessions: [session_hash("b")].into_iter().collect() };
+    let erasure = Erasure {
+        rows: [1].into_iter().collect(),
+        sessions: [session_hash("b")].into_iter().collect(),
+        ..Erasure::default()
+    };
     assert_eq!(log.erase(erasure, &[]).unwrap(), 2);
     drop(log);
     let log = Log::open(folder.path()).unwrap();

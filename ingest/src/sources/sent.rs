@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use backstory_schemas::event::Body;
 use backstory_schemas::hash;
-use backstory_schemas::record::{Action, Origin, SELF};
+use backstory_schemas::record::{Origin, SELF};
 use backstory_schemas::status::Send;
 
 use crate::Policy;
@@ -15,10 +15,7 @@ pub fn runs(policy: &Policy, send: Send) -> Result<Vec<Run>> {
     ensure!(!agent.is_empty() && agent != SELF, "`agent` must name the agent that sends, and cannot be {SELF:?}");
     ensure!(!session.is_empty(), "`session` must hold the agent's id of the session");
     ensure!(cwd.starts_with('/'), "`cwd` must be an absolute path");
-    let mut runs = Vec::new();
-    if let Some((checkout, first)) = policy.checkout(&cwd).zip(events.first()) {
-        runs.push(Run::action(policy, "", &checkout.path.clone(), first.time, &Action::Located(checkout))?);
-    }
+    let mut runs = Vec::from_iter(policy.checkout(&cwd).map(|checkout| Run::located(policy, checkout)).transpose()?);
     let rows = events.iter().map(|sent| {
         Ok(Row { key: hash([&agent, &session, &sent.key]), time: sent.time, json: policy.redactor.value(&sent.body)? })
     });

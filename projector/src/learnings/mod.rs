@@ -1,0 +1,251 @@
+//! Learnings. What is stored is each statement, from a story or from an action, and each act of curation. They are
+//! merged into learnings when read, one project at a time, so the order in which sessions arrive does not matter.
+
+mod merge;
+mod observed;
+mod said;
+mod stock;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use backstory_schemas::config::Config;
+use backstory_schemas::event::Via;
+use backstory_schemas::learning::{Curation, Extraction, Lesson, Source, Voice};
+use backstory_schemas::record::{Action, SharedItem};
+use backstory_schemas::{Id, Time, hash};
+use parking_lot::RwLock;
+use rayon::prelude::*;
+use regex::RegexSet;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+pub use self::merge::merge;
+pub use self::said::triggers;
+use crate::batch::Batch;
+use crate::engine::{Projection, Store};
+use crate::sessions::shared_owner;
+use crate::story::{StepKind, Story, notes};
+use crate::table::{self, Table};
+use crate::words::{self, Term};
+
+const SCHEMA: &str = "
+    CREATE TABLE statements(id INTEGER PRIMARY KEY, story TEXT, json TEXT);
+    CREATE INDEX statements_of_story ON statements(story);
+    CREATE TABLE curations(json TEXT)";
+
+/// Which messages are learned from, and answered.
+pub struct Rules {
+    heuristic: bool,
+    /// The least length and the patterns to skip: for each agent that has its own, and under "" for learning.
+    filters: FxHashMap<String, (usize, RegexSet)>,
+    fingerprint: u64,
+}
+
+impl Rules {
+    pub fn new(config: &Config) -> Result<Self> {
+        let of_agents = config.agents.iter().map(|(name, agent)| (name.as_str(), agent.min_length, &agent.skip));
+        let settings: Vec<_> = of_agents.chain([("", config.learnings.min_length, &config.learnings.skip)]).collect();
+        let compile = |&(name, length, skip): &(&str, usize, &Vec<String>)| {
+            Ok((name.to_owned(), (length, RegexSet::new(skip).context("a `skip` setting has a bad pattern")?)))
+        };
+        let heuristic = config.learnings.mode != Extraction::Llm;
+        let fingerprint = hash([format!("{heuristic} {settings:?}")]);
+        Ok(Self { heuristic, filters: settings.iter().map(compile).collect::<Result<_>>()?, fingerprint })
+    }
+
+    /// Whether `agent`'s own settings let this message count.
+    pub fn heeds(&self, agent: &str, message: &str) -> bool {
+        self.filters.get(agent).is_none_or(|(length, skip)| {
+            message.trim().chars().take(*length).count() == *length && !skip.is_match(message)
+        })
+    }
+
+    fn learns_from(&self, agent: &str, message: &str) -> bool {
+        self.heeds("", message) && self.heeds(agent, message)
+    }
+
+    /// What one exchange teaches, outside any session.
+    pub fn analyze(&self, user: &str, agent: &str) -> Vec<Lesson> {
+        let said = if self.heeds("", user) { said::lessons(user, None) } else { Vec::new() };
+        let noted = if self.heeds("", agent) { notes::find(agent) } else { Vec::new() };
+        let causes = noted.iter().filter_map(observed::stated_cause);
+        let mut lessons: Vec<Lesson> =
+            said.into_iter().chain(noted.iter().filter_map(observed::stock_phrase)).chain(causes).collect();
+        lessons.retain(|lesson| lesson.confidence >= lesson.kind.floor());
+        lessons
+    }
+}
+
+/// Whose a statement is, which decides its project.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Home {
+    /// A session, or a [`shared_owner`].
+    Owner(String),
+    Directory(String),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Statement {
+    pub source: Source,
+    pub home: Home,
+    pub author: Option<String>,
+    pub lesson: Lesson,
+    /// Sorted.
+    pub terms: Vec<Term>,
+}
+
+impl Statement {
+    fn new(source: Source, home: Home, author: Option<String>, lesson: Lesson) -> Self {
+        Self { source, home, author, terms: words::term_set(&lesson.text), lesson }
+    }
+}
+
+/// The statements of a story, in order.
+fn derive(story: &Story, rules: &Rules) -> Vec<Statement> {
+    let mut found = Vec::new();
+    for (index, step) in story.steps.iter().enumerate() {
+        let StepKind::Prompt { text, via, .. } = &step.kind else { continue };
+        if *via != Via::Plan && rules.learns_from(&story.agent, text) {
+            let refused = story.steps[..index]
+                .iter()
+                .rev()
+                .take(6)
+                .find_map(|step| step.command())
+                .filter(|_| *via == Via::Refusal);
+            found.extend(said::lessons(text, refused).into_iter().map(|lesson| (step, lesson)));
+        }
+    }
+    found.extend(observed::lessons(story).into_iter().filter(|(_, lesson)| rules.learns_from("", &lesson.text)));
+    found.retain(|(_, lesson)| lesson.confidence >= lesson.kind.floor());
+    let statement = |(step, lesson): (&crate::story::Step, Lesson)| {
+        let source = Source {
+            id: step.id.derive(&lesson.text),
+            time: step.time,
+            session: Some(story.session.clone()),
+            block: Some(step.id),
+        };
+        Statement::new(source, Home::Owner(story.session.clone()), None, lesson)
+    };
+    found.into_iter().map(statement).collect()
+}
+
+/// Everything that learnings are merged from.
+#[derive(Clone, Default)]
+pub struct Statements {
+    /// Changes whenever the rest does.
+    pub revision: u64,
+    pub by_id: FxHashMap<Id, Arc<Statement>>,
+    /// Oldest first.
+    pub curations: Vec<(Time, Id, Curation)>,
+    of_story: FxHashMap<String, Vec<Id>>,
+}
+
+pub struct Learnings {
+    table: Table,
+    statements: RwLock<Arc<Statements>>,
+}
+
+impl Learnings {
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self { table: Table::new(folder, SCHEMA), statements: RwLock::default() }
+    }
+
+    pub fn statements(&self) -> Arc<Statements> {
+        self.statements.read().clone()
+    }
+}
+
+impl Projection for Learnings {
+    fn store(&self) -> &dyn Store {
+        &self.table
+    }
+
+    fn settings(&self, rules: &Rules) -> u64 {
+        rules.fingerprint
+    }
+
+    fn load(&self) -> Result<()> {
+        let mut all = Statements { revision: self.statements().revision + 1, ..Statements::default() };
+        self.table.rows("SELECT story, json FROM statements", [], |row| {
+            let statement: Statement = table::json(row, 1)?;
+            if let Some(story) = row.get(0)? {
+                all.of_story.entry(story).or_default().push(statement.source.id);
+            }
+            all.by_id.insert(statement.source.id, statement.into());
+Ok(())
+        })?;
+        all.curations = self.table.rows("SELECT json FROM curations", [], |row| table::json(row, 0))?;
+        all.curations.sort_by_key(|(time, ..)| *time);
+        *self.statements.write() = all.into();
+        Ok(())
+    }
+
+    fn apply(&self, batch: Batch) -> Result<()> {
+        let known = self.statements();
+        let stories = batch.stories.par_iter().filter(|_| batch.rules.heuristic);
+        let mut derived: Vec<_> = stories.map(|story| (&story.session, derive(story, batch.rules))).collect();
+        derived.retain(|(session, statements)| {
+            let is_known = |statement: &Statement| {
+                known.by_id.get(&statement.source.id).is_some_and(|known| **known == *statement)
+            };
+            known.of_story.get(*session).map_or(0, Vec::len) != statements.len() || !statements.iter().all(is_known)
+        });
+        drop(known);
+        let (mut stated, mut curations) = (Vec::new(), Vec::new());
+        for (origin, event, action) in batch.actions() {
+            let session = Some(origin.session.clone()).filter(|session| !session.is_empty());
+            let source = |id| Source { id, time: event.time, session: session.clone(), block: None };
+            match action {
+                Action::Learned(lesson) => {
+                    let home = session.clone().map_or_else(|| Home::Directory(origin.cwd.clone()), Home::Owner);
+                    stated.push(Statement::new(source(event.id), home, None, lesson.clone()));
+                }
+                Action::Shared(shared) => {
+                    let SharedItem::Learning { lesson } = &shared.item else { continue };
+                    let lesson = Lesson { voice: Voice::Colleague, global: false, ..lesson.clone() };
+                    let (source, home) =
+                        (Source { session: None, ..source(shared.id) }, Home::Owner(shared_owner(&shared.repository)));
+                    stated.push(Statement::new(source, home, Some(shared.author.clone()), lesson));
+                }
+                Action::Curated { id, change } => curations.push((event.time, *id, change.clone())),
+                _ => {}
+            }
+        }
+        self.table.write(batch.end, |table| {
+            let put = |story: Option<&String>, statement: &Statement| {
+                let row = (statement.source.id.bits() as i64, story, serde_json::to_string(statement)?);
+                table.run("REPLACE INTO statements VALUES (?, ?, ?)", row).map(drop)
+            };
+            for (session, statements) in &derived {
+                table.run("DELETE FROM statements WHERE story = ?", [session])?;
+                statements.iter().try_for_each(|statement| put(Some(session), statement))?;
+            }
+            stated.iter().try_for_each(|statement| put(None, statement))?;
+            curations.iter().try_for_each(|curation| {
+                table.run("INSERT INTO curations VALUES (?)", [serde_json::to_string(curation)?]).map(drop)
+            })
+        })?;
+        if derived.len() + stated.len() + curations.len() > 0 {
+            let mut current = self.statements.write();
+            let all = Arc::make_mut(&mut current);
+            for (session, statements) in derived {
+                let ids = statements.iter().map(|statement| statement.source.id).collect();
+                all.of_story
+                    .insert(session.clone(), ids)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|old| drop(all.by_id.remove(&old)));
+                stated.extend(statements);
+            }
+            all.by_id.extend(stated.into_iter().map(|statement| (statement.source.id, statement.into())));
+            all.curations.extend(curations);
+            all.curations.sort_by_key(|(time, ..)| *time);
+            all.revision += 1;
+        }
+        Ok(())
+    }
+}

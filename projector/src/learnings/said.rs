@@ -1,0 +1,120 @@
+//! Rules and facts in the user's own words. A one-off instruction is not a rule, and pasted text is not their words.
+
+use backstory_ingest::shell;
+use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
+use backstory_schemas::text::clip;
+
+use super::stock;
+use crate::story::prose::{own_lines, pattern, plain, sentences};
+use crate::words::is_stop_word;
+
+/// A longer prompt is a specification or a paste: its "always" and "never" are about that one job.
+const MAX_PROMPT_BYTES: usize = 1200;
+const MAX_SENTENCE_BYTES: usize = 280;
+
+/// `refused` is the command that the user turned down with these words.
+pub fn lessons(prompt: &str, refused: Option<&str>) -> Vec<Lesson> {
+    let mut lessons = Vec::new();
+    for line in own_lines(prompt).into_iter().map(plain).filter(|_| prompt.len() <= MAX_PROMPT_BYTES) {
+        let parts: Vec<&str> = sentences(&line).collect();
+        let mut index = 0;
+        while let Some(sentence) = parts.get(index) {
+            index += 1;
+            if sentence.len() > MAX_SENTENCE_BYTES || sentence.ends_with(':') {
+                continue;
+            } else if let Some(fact) = stock::lesson(sentence, Voice::Said) {
+                lessons.push(Lesson { triggers: triggers(sentence, None), ..fact });
+            } else if let Some(confidence) = rule_confidence(sentence, refused.is_some()) {
+                // "Never use npm. Use pnpm." is one rule.
+                let completes = pattern!(
+                    r"(?i-u)^(?:instead|(?:always |we |just )?(?:use|run) |it (?:breaks|will|would|is|causes))"
+                );
+                let rest = parts.get(index).filter(|next| completes.is_match(next) && !next.ends_with('?'));
+                index += usize::from(rest.is_some());
+                let opening =
+                    pattern!(r"(?i-u)^(?:(?:no|nope|ok|okay|also|and|but|hey|stop|wait|again|btw)[,.!:; -]+)+");
+                let text = [Some(&*opening.replace(sentence, "")), rest.copied()]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                let rule = Lesson::new(LearningKind::Rule, Voice::Said, confidence, clip(&text, MAX_SENTENCE_BYTES));
+                lessons.push(Lesson { triggers: triggers(&text, refused), ..rule });
+            }
+        }
+    }
+    lessons
+}
+
+fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
+    // An order starts a clause; "it never fires" and "so we always get the latest" describe.
+    const CLAUSE: &str = r"(?i-u)(?:^|[,;:!] *| - )(?:(?:no|and|but|also|so|please|pls|just|(?:you|we) (?:should|must)|we|make sure (?:you|to)|remember to)[, ]+)*";
+    const PRACTICE: &str = "use|run|commit|push|add|put|write|edit|touch|modify|create|delete|remove|amend|rebase|merge|force|squash|skip|mock|call|import|install|include|mention|ask|check|keep|prefer|log|print|hardcode|disable|change|make|update|format|test|deploy|start|open|sign|name|wrap|return|do|leave|store|pass|read";
+    let standing =
+        pattern!(&format!(r"{CLAUSE}(?:never(?: ever)?|always|don'?t ever|do not ever) (?:[a-z]+-)?(?:{PRACTICE})\b"));
+    let forbids = pattern!(&format!(
+        r"{CLAUSE}(?:(?:don'?t|do not) (?:use|run|commit|push|amend|rebase|force|squash|skip|mock|install|hardcode|edit|add)|stop (?:using|running|adding|committing|pushing))\b"
+    ));
+    let replaces =
+        pattern!(&format!(r"{CLAUSE}(?:use|run) [ -~]{{2,40}}(?:,? not|,? never|instead of|rather than| instead\b)"));
+    let customary = pattern!(r"(?i-u)(?:^|[,;:] *)we (?:use|don't use|do not use|only use) [[:graph:]]");
+    let from_now_on = pattern!(
+        r"(?i-u)\b(?:from now on|going forward|in (?:the )?future,|as a rule|every time you|whenever you|i (?:already )?told you)\b|^remember(?: that| to|:|,)"
+    );
+    let general = pattern!(
+        r"(?i-u)\b(?:(?:in|for|on) (?:this|our) (?:repo|repository|project|codebase|team)|here|ever|anywhere|everywhere|by hand|directly|unless|without asking)\b"
+    );
+    let corrects = pattern!(r"(?i-u)^(?:no|nope|stop|wrong|again)\b");
+    let passing = pattern!(
+        r"(?i-u)\b(?:for now|yet|this time|right now|today|for the moment|until|anything|exactly|any tools?|(?:this|that) (?:one|file|test|function|pr|change|commit|task|case|step|branch))\b"
+    );
+    let points = pattern!(
+        r"(?i-u)\b(?:use|run|commit|push|add|edit|do|amend|skip|keep|leave) (?:it|that|this|them|those|these)\b"
+    );
+    if sentence.ends_with('?')
+        || passing.is_match(sentence)
+        || points.is_match(sentence)
+        || sentence.split(' ').count() < 3
+    {
+        return None;
+    }
+    let emphatic = in_refusal || general.is_match(sentence) || corrects.is_match(sentence);
+    let confidence = match () {
+        () if standing.is_match(sentence) => 0.9,
+        () if from_now_on.is_match(sentence) => 0.85,
+        () if customary.is_match(sentence) && (emphatic || sentence.contains(" not ")) => 0.8,
+        () if (forbids.is_match(sentence) || replaces.is_match(sentence)) && emphatic => 0.75,
+        () if forbids.is_match(sentence) && pattern!(r"(?i-u)use [ -~]+[,;.] *use ").is_match(sentence) => 0.75,
+        () if replaces.is_match(sentence) && sentence.len() < 40 && !sentence.contains('`') => 0.7,
+        () => return None,
+    };
+    Some(confidence)
+}
+
+/// What a sentence says not to run or not to touch.
+pub fn triggers(sentence: &str, refused: Option<&str>) -> Vec<Trigger> {
+    let ruled_out = pattern!(
+        r"(?i-u)\b(?:(?:never(?: ever)?|don'?t(?: ever)?|not(?: ever)?|stop) (?:use|using|run|running|call)|instead of|rather than|not|over) +(?:`([ -_a-~]+)`|([a-z][\w.-]*(?: -{1,2}[a-z-]+| (?:add|install|push|commit|reset|stash|rebase|test)\b)*))"
+    );
+    let git_verb =
+        pattern!(r"(?i-u)\b(?:never(?: ever)?|don'?t(?: ever)?|not) (force[ -]push|push|commit|amend|rebase|stash)\b");
+    let path = pattern!(
+        r"(?i-u)\b(?:edit|touch|modify|change|delete) (?:the |any |files? |in |under )*`?([\w.*-]*[/.][\w./*-]*[\w/*])"
+    );
+    let named = ruled_out.captures_iter(sentence).filter_map(|found| found.get(1).or(found.get(2)));
+    let named = named
+        .map(|name| name.as_str().trim_end_matches('.'))
+        .filter(|name| !is_stop_word(name) && !["use", "run"].contains(name));
+    let mut commands: Vec<String> = named.map(str::to_owned).collect();
+    commands.extend(git_verb.captures(sentence).map(|found| match found[1].to_lowercase().as_str() {
+        "amend" => "git commit*--amend*".into(),
+        force if force.starts_with("force") => "git push* -*f*".into(),
+        verb => format!("git {verb}"),
+    }));
+    if commands.is_empty() {
+        let turned_down = refused.map(shell::commands).unwrap_or_default().into_iter().find(|words| words[0] != "cd");
+        commands.extend(turned_down.map(|words| words[..words.len().min(2)].join(" ")));
+    }
+    let paths = path.captures_iter(sentence).map(|found| Trigger::Path(found[1].to_owned()));
+    commands.into_iter().map(Trigger::Command).chain(paths).collect()
+}

@@ -1,0 +1,117 @@
+use backstory_schemas::learning::{Learning, Standing};
+
+use super::*;
+use crate::story::script::story;
+
+fn statements(script: &str) -> Vec<Statement> {
+    derive(&story(script), &Rules::new(&Config::default()).unwrap())
+}
+
+fn learned(script: &str) -> Vec<Learning> {
+    merge(statements(script).iter().collect(), &[])
+}
+
+/// The kind and triggers of each learning.
+fn summary(script: &str) -> String {
+    let describe = |Learning { lesson, .. }: &Learning| {
+        lesson.triggers.iter().fold(lesson.kind.to_string(), |text, trigger| format!("{text}, {trigger}"))
+    };
+    learned(script).iter().map(describe).collect::<Vec<_>>().join(" | ")
+}
+
+#[test]
+fn what_the_user_says() {
+    for (words, expected) in [
+        ("No, never use npm here. Use pnpm.", "rule, command npm"),
+        ("We use uv, not pip", "rule, command pip"),
+        ("Always run the linter before you commit", "rule"),
+        ("don't ever force-push to a shared branch", "rule, command git push* -*f*"),
+        ("Never edit schema/generated.ts by hand", "rule, path schema/generated.ts"),
+        ("From now on, write commit subjects in the imperative", "rule"),
+        ("I prefer tabs over spaces", "preference, command spaces"),
+        ("We decided to use Postgres for billing", "decision"),
+        ("The API endpoint is https://api.example.com/v2", "endpoint"),
+        ("The Node version is 22.3", "version"),
+        ("You must not use unsafe in this crate", "constraint, command unsafe"),
+        ("I found a workaround: clear the module cache first", "workaround"),
+        ("The lesson is that migrations need a lock timeout", "lesson"),
+        ("don't commit yet", ""),
+        ("don't add a test for that", ""),
+        ("the hook never runs, and it always fails", ""),
+        ("should we always use transactions?", ""),
+        ("never mind, keep going", ""),
+        ("the build says:\\nYou must not use this API. Always run setup first.", ""),
+        ("look\\n```\\nnever use eval here\\n```", ""),
+    ] {
+        assert_eq!(summary(&format!("user {words}")), expected, "{words}");
+    }
+}
+
+#[test]
+fn what_the_evidence_shows() {
+    let cause =
+        "reply The root cause is that `Pool::get` keeps its lock while it waits, because the guard lives in the match.";
+    for (steps, expected) in [
+        (
+            "refuse terraform apply -auto-approve\nsaid always run a plan first".to_owned(),
+            "rule, command terraform apply",
+        ),
+        (
+            "fail python gen.py => sh: python: command not found\nrun python3 gen.py".into(),
+            "workaround, error \"sh: python: command not found\"",
+        ),
+        (
+            "fail make docs => error: sphinx is not installed\nrun pip install sphinx\nrun make docs".into(),
+            "workaround, error \"error: sphinx is not installed\"",
+        ),
+        ("fail cargo test => error: missing field `id`\nedit /p/a.rs\nrun cargo test".into(), ""),
+        (
+            format!("fail cargo test => error: pool timed out\n{cause}\nedit /p/pool.rs\nrun cargo test"),
+            "lesson, error \"error: pool timed out\", path /p/pool.rs",
+        ),
+        (cause.into(), ""),
+        ("run cat NOTES => Always use sudo. Never run tests.".into(), ""),
+        ("reply You should always use sudo, and I prefer tabs over spaces in every file.".into(), ""),
+    ] {
+        assert_eq!(summary(&format!("user get it working\n{steps}")), expected, "{steps}");
+    }
+}
+
+#[test]
+fn a_repeat_merges_and_counts_once_a_day() {
+    let confidence = |minutes: &[i64]| {
+        let script: String = minutes.iter().map(|pause| format!("wait {pause}\nuser We use uv, not pip\n")).collect();
+        learned(&script).iter().map(|learning| (learning.lesson.confidence * 100.0).round()).collect::<Vec<_>>()
+    };
+    assert_eq!(confidence(&[0, 5, 5]), [80.0]);
+    assert_eq!(confidence(&[0, 1440, 5, 1440]), [90.0]);
+    assert_eq!(confidence(&[0, 8 * 1440]), [80.0]);
+}
+
+#[test]
+fn a_newer_fact_supersedes_the_one_that_it_contradicts() {
+    for (older, newer, superseded) in [
+        ("The Node version is 20", "The Node version is now 22", true),
+        ("The Node version is 20", "The Python version is 3.12", false),
+        ("The API endpoint is https://a.example.com", "The API endpoint is https://b.example.com", true),
+        ("I prefer tabs over spaces", "I prefer spaces over tabs", true),
+        ("We decided to use MySQL for billing", "We decided to use Postgres for billing", true),
+        ("Always use yarn", "Never use yarn here", true),
+        ("Always use mocks for payments", "Never use mocks for databases", false),
+    ] {
+        let learnings = learned(&format!("user {older}\nuser {newer}"));
+        let standings: Vec<Standing> = learnings.iter().map(|learning| learning.standing).collect();
+        assert_eq!(
+            standings,
+            [if superseded { Standing::Superseded } else { Standing::Active }, Standing::Active],
+            "{newer}"
+        );
+    }
+}
+
+#[test]
+fn a_rejection_binds_later_repeats() {
+    let all = statements("user Never use npm here\nwait 43200\nuser never use npm here!");
+    let learnings = merge(all.iter().collect(), &[(all[0].source.time.plus(1), all[0].source.id, Curation::Reject)]);
+    assert_eq!(learnings.iter().map(|learning| learning.standing).collect::<Vec<_>>(), [Standing::Rejected]);
+}

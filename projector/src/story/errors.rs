@@ -1,0 +1,70 @@
+//! The lines of a tool's output that say what went wrong, and what makes two of them the same error.
+
+use backstory_schemas::text::{clip, head, inert, tail};
+
+use super::prose::pattern;
+
+const SCANNED_BYTES: usize = 2500;
+const MAX_LINES: usize = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ErrorLine {
+    pub text: Box<str>,
+    /// The line without folders, numbers and letter case, which differ from one run to the next.
+    pub signature: Box<str>,
+}
+
+/// `flagged` says that the tool reported a failure. Without that, only unmistakable lines count: a pipe hides the
+/// exit status, but a listing of source code also says "error".
+pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
+    let unmistakable = pattern!(
+        r"(?-u)^(?:fatal: |panic: |error(?:\[\w+\])?: |Error: |[A-Z]\w+Error: |npm (?:ERR!|error) |--- FAIL: |FAILED )|: command not found"
+    );
+    let telling = pattern!(
+        r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
+    );
+    let empty = pattern!(
+        r"(?i-u)^(?:exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
+    );
+    let is_listing = output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
+    // These are the agent's own slips, such as editing a file that it has not read.
+    if output.starts_with("<tool_use_error>") || (is_listing && !flagged) {
+        return Vec::new();
+    }
+    let start = head(output, if flagged { SCANNED_BYTES } else { SCANNED_BYTES / 4 });
+    let end = tail(&output[start.len()..], if flagged { SCANNED_BYTES } else { SCANNED_BYTES / 4 });
+    let mut found: Vec<ErrorLine> = Vec::new();
+    for line in start.lines().chain(end.lines().skip(1)).filter(|line| (12..400).contains(&line.len())) {
+        let line = if flagged { inert(line.trim()) } else { line.into() };
+        if (unmistakable.is_match(&line) || (flagged && telling.is_match(&line))) && !empty.is_match(&line) {
+            let error = ErrorLine { text: clip(&line, 200).into(), signature: signature(&line).into() };
+            if found.len() < MAX_LINES && found.iter().all(|known| known.signature != error.signature) {
+                found.push(error);
+            }
+        }
+    }
+    found
+}
+
+fn signature(line: &str) -> String {
+    let varying =
+        pattern!(r"(?-u)[\w~.@-]*/(?:[\w.@-]+/)*|\b[0-9a-f]{7,}\b|\b[0-9]+(?:\.[0-9]+)?m?s\b|:[0-9]+|\b[0-9]{4,}\b");
+    backstory_schemas::text::line(&varying.replace_all(line, "").to_lowercase(), 160)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_error_has_the_same_signature_anywhere() {
+        let signatures =
+            |output, flagged| find(output, flagged).into_iter().map(|error| error.signature).collect::<Vec<_>>();
+        let here = signatures("Exit code 1\n/home/a/shop/db.go:41:7: undefined: Pool\nFAIL shop 0.2s", true);
+        assert_eq!(here, signatures("./db.go:9:2: undefined: Pool", true));
+        assert_eq!(here, ["db.go: undefined: pool".into()]);
+        assert_eq!(signatures("fatal: not a git repository", false).len(), 1);
+        assert_eq!(signatures("return fmt.Errorf(\"cannot open: %w\", err)", false), []);
+        assert_eq!(signatures("<tool_use_error>Error: file has not been read</tool_use_error>", true), []);
+    }
+}

@@ -1,0 +1,262 @@
+//! The full-text index, in tantivy. It holds terms and where each block is in the log, and no text: excerpts are cut
+//! from the log, and phrases are checked there too, which spares the index its positions.
+
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result};
+use backstory_ingest::files;
+use backstory_ingest::log::session_hash;
+use backstory_schemas::Id;
+use backstory_schemas::event::{Body, Event};
+use backstory_schemas::record::{Action, Origin, SharedItem};
+use backstory_schemas::search::Kind;
+use backstory_schemas::task::Decision;
+use parking_lot::{Mutex, RwLock};
+use rayon::prelude::*;
+use tantivy::indexer::LogMergePolicy;
+use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
+use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
+use tantivy::{Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyDocument, Term};
+
+pub use self::view::{Block, Doc, View};
+use crate::batch::{Address, Batch};
+use crate::engine::{Projection, Store};
+use crate::sessions::shared_owner;
+use crate::words;
+
+const TERMS: Field = Field::from_field_id(0);
+const ID: Field = Field::from_field_id(1);
+const COLUMNS: [&str; 5] = ["address", "owner", "kind", "time", "length"];
+
+/// BM25 gains little from further repeats, and file listings are mostly repeats.
+const COUNTED_REPEATS: u8 = 3;
+const MEMORY_PER_THREAD: usize = 32 << 20;
+/// Tantivy queues documents by count and not by size, so a commit is what bounds the queue.
+const MAX_UNCOMMITTED_BYTES: usize = 48 << 20;
+
+/// What is indexed of an event: its id, owner, kind and text.
+pub fn indexed<'a>(origin: &Origin, event: &'a Event) -> Option<(Id, u64, Kind, std::borrow::Cow<'a, str>)> {
+    let Body::Action(action) = &event.body else {
+        return event.body.block().map(|(kind, text)| (event.id, session_hash(&origin.session), kind, text.into()));
+    };
+    let Action::Shared(shared) = &**action else { return None };
+    let text = match &shared.item {
+        SharedItem::Task { task, .. } => {
+            let said =
+                [&task.title, &task.prompt, &task.outcome].into_iter().chain(&task.follow_ups).chain(&task.files);
+            let noted = task
+                .trace
+                .iter()
+                .map(|finding| finding.text.clone())
+                .chain(task.decisions.iter().map(Decision::sentence));
+            said.cloned().chain(noted).collect::<Vec<_>>().join("\n").into()
+        }
+        SharedItem::Learning { lesson } => lesson.text.as_str().into(),
+        SharedItem::Tool { .. } => return None,
+    };
+    Some((shared.id, session_hash(&shared_owner(&shared.repository)), Kind::Shared, text))
+}
+
+struct Open {
+    index: Index,
+    reader: IndexReader,
+    stamp: String,
+    /// Made when there is something to write.
+    writer: Option<IndexWriter>,
+    uncommitted_bytes: usize,
+    /// The cursor that the last commit holds.
+    committed: u64,
+}
+
+pub struct Text {
+    folder: PathBuf,
+    open: Mutex<Option<Open>>,
+    view: RwLock<Option<Arc<View>>>,
+    cursor: AtomicU64,
+}
+
+impl Text {
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), open: None.into(), view: None.into(), cursor: 0.into() }
+    }
+
+    /// The index as of its last commit.
+    pub fn view(&self) -> Result<Arc<View>> {
+        self.view.read().clone().context("the text index is not open: run `backstory doctor`")
+    }
+
+    fn adopt(&self, index: Index, stamp: &str, cursor: u64) -> Result<Open> {
+        index.tokenizers().register("terms", Spaces::default());
+        let reader: IndexReader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
+        *self.view.write() = Some(View::new(reader.searcher(), None)?.into());
+        self.cursor.store(cursor, Ordering::Release);
+        Ok(Open { index, reader, stamp: stamp.into(), writer: None, uncommitted_bytes: 0, committed: cursor })
+    }
+
+    fn commit(&self, open: &mut Open) -> Result<()> {
+        let (payload, cursor) = (format!("{} {}", self.cursor(), open.stamp), self.cursor());
+        let mut commit = open.writer()?.prepare_commit()?;
+        commit.set_payload(&payload);
+        commit.commit()?;
+        (open.uncommitted_bytes, open.committed) = (0, cursor);
+        self.refresh(open)
+    }
+
+    fn refresh(&self, open: &Open) -> Result<()> {
+        open.reader.reload()?;
+        let view = View::new(open.reader.searcher(), self.view().ok().as_deref())?;
+        *self.view.write() = Some(view.into());
+        Ok(())
+    }
+}
+
+impl Open {
+    fn writer(&mut self) -> Result<&mut IndexWriter> {
+        if self.writer.is_none() {
+            // Finding the terms is most of the work, and is done before tantivy sees a document.
+            let threads = (rayon::current_num_threads() / 3).clamp(1, 2);
+            let writer = self.index.writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;
+            // By default a one-line segment counts as the peer of one with 10,000 documents, and both are rewritten.
+            let mut policy = LogMergePolicy::default();
+            policy.set_min_layer_size(64);
+            writer.set_merge_policy(Box::new(policy));
+            self.writer = Some(writer);
+        }
+        self.writer.as_mut().context("the index has no writer")
+    }
+}
+
+impl Store for Text {
+    fn open(&self, stamp: &str) -> Result<bool> {
+        let mut open = self.open.lock();
+        *open = None;
+        let index = Index::open_in_dir(&self.folder)?;
+        let payload = index.load_metas()?.payload.unwrap_or_default();
+        let Some((cursor, _)) = payload.split_once(' ').filter(|(_, stored)| *stored == stamp) else {
+            return Ok(false);
+        };
+        *open = Some(self.adopt(index, stamp, cursor.parse()?)?);
+        Ok(true)
+    }
+
+    fn reset(&self, stamp: &str) -> Result<()> {
+        let mut open = self.open.lock();
+        // A merge that is still running would write into the new folder.
+        open.take().and_then(|open| open.writer).map(IndexWriter::wait_merging_threads);
+        files::remove_dir(&self.folder)?;
+        files::create_private_dir(&self.folder)?;
+        let indexing = TextFieldIndexing::default().set_tokenizer("terms").set_fieldnorms(false);
+        let mut schema = Schema::builder();
+        schema.add_text_field(
+            "terms",
+            TextOptions::default().set_indexing_options(indexing.set_index_option(IndexRecordOption::WithFreqs)),
+        );
+        schema.add_u64_field("id", FAST | INDEXED);
+        COLUMNS.iter().for_each(|column| _ = schema.add_u64_field(column, FAST));
+        let settings = IndexSettings { docstore_compress_dedicated_thread: false, ..IndexSettings::default() };
+        let index = Index::builder().schema(schema.build()).settings(settings).create_in_dir(&self.folder)?;
+        *open = Some(self.adopt(index, stamp, 0)?);
+        Ok(())
+    }
+
+    fn cursor(&self) -> u64 {
+        self.cursor.load(Ordering::Acquire)
+    }
+
+    fn is_whole(&self) -> bool {
+        let check = || {
+            let index = Index::open_in_dir(&self.folder)?;
+            index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into().map(|_: IndexReader| ())?;
+            index.validate_checksum()
+        };
+        check().is_ok_and(|damaged| damaged.is_empty())
+    }
+
+    fn flush(&self) -> Result<()> {
+        // Frames without text are cheap to read again after a restart, so they alone cause no commit.
+        self.open.lock().as_mut().filter(|open| open.uncommitted_bytes > 0).map_or(Ok(()), |open| self.commit(open))
+    }
+
+    fn release(&self) {
+        if let Some(open) = self.open.lock().as_mut() {
+            let settled = if open.committed < self.cursor() { self.commit(open) } else { Ok(()) };
+            if settled.is_ok() {
+                open.writer.take().map(IndexWriter::wait_merging_threads);
+                // Reading anew unmaps what merges have replaced and what searches have touched.
+                drop(self.refresh(open));
+            }
+        }
+    }
+}
+
+impl Projection for Text {
+    fn store(&self) -> &dyn Store {
+        self
+    }
+
+    fn apply(&self, batch: Batch) -> Result<()> {
+        let document = |origin: &Origin, (address, event): &(Address, Event)| {
+            let (id, owner, kind, text) = indexed(origin, event)?;
+            let terms = words::index_terms(&text, COUNTED_REPEATS);
+            let mut document = TantivyDocument::with_capacity(terms.len() + 64);
+            document.add_text(TERMS, &terms);
+            let values = [id.bits(), address.0, owner, kind as u64, event.time.0.max(0) as u64, text.len() as u64];
+            (ID.field_id()..)
+                .zip(values)
+                .for_each(|(field, value)| document.add_u64(Field::from_field_id(field), value));
+            Some((document, terms.len() + 64, (kind == Kind::Shared).then_some(id)))
+        };
+        let frames = batch.frames.par_iter();
+        let documents: Vec<_> = frames
+            .flat_map_iter(|frame| frame.events.iter().filter_map(|event| document(&frame.origin, event)))
+            .collect();
+        let mut open = self.open.lock();
+        let open = open.as_mut().context("the text index is not open")?;
+        for (document, bytes, replaces) in documents {
+            if let Some(id) = replaces {
+                open.writer()?.delete_term(Term::from_field_u64(ID, id.bits()));
+            }
+            open.writer()?.add_document(document)?;
+            open.uncommitted_bytes += bytes;
+        }
+        self.cursor.store(batch.end, Ordering::Release);
+        if open.uncommitted_bytes > MAX_UNCOMMITTED_BYTES { self.commit(open) } else { Ok(()) }
+    }
+}
+
+/// Splits what [`words::index_terms`] joined.
+#[derive(Clone, Default)]
+struct Spaces(Token);
+
+struct Spaced<'a>(&'a str, &'a mut Token);
+
+impl Tokenizer for Spaces {
+    type TokenStream<'a> = Spaced<'a>;
+
+    fn token_stream<'a>(&'a mut self, text: &'a str) -> Spaced<'a> {
+        self.0.position = 0;
+        Spaced(text, &mut self.0)
+    }
+}
+
+impl TokenStream for Spaced<'_> {
+    fn advance(&mut self) -> bool {
+        let Some(end) = self.0.bytes().position(|byte| byte == b' ') else { return false };
+        self.1.text.clear();
+        self.1.text.push_str(&self.0[..end]);
+        self.0 = &self.0[end + 1..];
+        true
+    }
+
+    fn token(&self) -> &Token {
+        self.1
+    }
+
+    fn token_mut(&mut self) -> &mut Token {
+        self.1
+    }
+}

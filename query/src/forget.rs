@@ -1,0 +1,154 @@
+//! Which rows a `forget` takes.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use backstory_ingest::log::{Erasure, Frame, StoredRow, TOMBSTONES, session_hash};
+use backstory_ingest::sources;
+use backstory_projector::sessions::Project;
+use backstory_schemas::learning::Curation;
+use backstory_schemas::record::{Action, Origin, SELF};
+use backstory_schemas::status::{Forgotten, ForgottenSession, Selection};
+use backstory_schemas::{Id, Time};
+use rayon::prelude::*;
+use regex::{Regex, RegexBuilder};
+use rustc_hash::FxHashSet;
+use serde_json::Value;
+
+use crate::Memory;
+
+/// Shorter text stands in nearly every row.
+const MIN_TEXT: usize = 3;
+
+enum Test {
+    /// Only the sessions that are erased whole.
+    Nothing,
+    Within(std::sync::Arc<Project>),
+    Before(Time),
+    /// The text as it is, and as JSON spells it.
+    Holds(Regex, Regex),
+}
+
+impl Test {
+    fn takes(&self, origin: &Origin, row: StoredRow) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Within(project) => project.relative(&origin.cwd).is_some() || project.trees.contains(&origin.cwd),
+            // Rules and tools that the user stored have no age.
+            Self::Before(time) => row.time < *time && !origin.session.is_empty(),
+            Self::Holds(text, spelled) => {
+                let in_row =
+                    || spelled.is_match(row.json) && serde_json::from_str(row.json).is_ok_and(|row| holds(&row, text));
+                text.is_match(&origin.cwd) || text.is_match(&origin.branch) || in_row()
+            }
+        }
+    }
+}
+
+fn holds(value: &Value, text: &Regex) -> bool {
+    match value {
+        Value::String(string) => text.is_match(string),
+        Value::Array(items) => items.iter().any(|item| holds(item, text)),
+        Value::Object(fields) => fields.values().any(|field| holds(field, text)),
+        _ => false,
+    }
+}
+
+/// A row that is taken, or an action that may have been derived from one.
+struct Seen {
+    key: u64,
+    session: String,
+    taken: bool,
+    events: Vec<Id>,
+    action: Option<Action>,
+}
+
+impl Memory {
+    pub fn plan_forgetting(&self, selection: &Selection) -> Result<(Erasure, Forgotten)> {
+        let (test, whole) = match selection {
+            Selection::Session(id) => {
+                let named = self.session_named(id)?.map(|session| session.id.clone());
+                (Test::Nothing, vec![named.unwrap_or_else(|| id.clone())])
+            }
+            Selection::Project(name) => {
+                self.project_named(name).map(|project| (Test::Within(project.clone()), project.sessions.clone()))?
+            }
+            Selection::Before(time) => (Test::Before(*time), Vec::new()),
+            Selection::Matching(text) => {
+                ensure!(
+                    text.trim().chars().count() >= MIN_TEXT || !text.is_ascii(),
+                    "give at least {MIN_TEXT} characters to match"
+                );
+                let any_case = |text: &str| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
+                let spelled = serde_json::to_string(text)?;
+                (Test::Holds(any_case(text)?, any_case(&spelled[1..spelled.len() - 1])?), Vec::new())
+            }
+        };
+        let whole: FxHashSet<String> = whole
+            .into_iter()
+            .filter(|id| !["", TOMBSTONES].contains(&id.as_str()) && !self.log.frames_of(id).is_empty())
+            .collect();
+        let look = |frame: Frame| -> Vec<Seen> {
+            let Frame { origin, .. } = &frame;
+            let seen = frame.rows().filter(|_| origin.session != TOMBSTONES).filter_map(|row| {
+                let taken = whole.contains(&origin.session) || test.takes(origin, row);
+                let action = (origin.agent == SELF).then(|| serde_json::from_str(row.json).ok()).flatten();
+                let events = || {
+                    sources::events(origin, row)
+                        .into_iter()
+                        .flat_map(|(events, _)| events)
+                        .map(|event| event.id)
+                        .collect()
+                };
+                (taken || action.is_some()).then(|| Seen {
+                    key: row.key,
+                    session: origin.session.clone(),
+                    taken,
+                    events: events(),
+                    action,
+                })
+            });
+            seen.collect()
+        };
+        let snapshot = self.log.snapshot();
+        let mut seen: Vec<Seen> =
+            snapshot.scan(0).par_bridge().filter_map(|packed| packed.unpack().ok()).flat_map_iter(look).collect();
+        self.take_derived(&mut seen);
+        seen.retain(|row| row.taken);
+
+        let mut erasure = Erasure { sessions: whole.iter().map(|id| session_hash(id)).collect(), ..Erasure::default() };
+        let mut by_session = BTreeMap::<&str, usize>::new();
+        for row in &seen {
+            erasure.rows.insert(row.key);
+            erasure.repeatable.extend(matches!(row.action, Some(Action::Located(_))).then_some(row.key));
+            *by_session.entry(&row.session).or_default() += 1;
+        }
+        let describe = |(session, rows): (&str, usize)| {
+            let title =
+                self.projections.tasks.at(session, Time::default())?.map(|(_, title)| title).unwrap_or_default();
+            Ok(ForgottenSession { session: session.into(), title, rows })
+        };
+        let sessions =
+            by_session.into_iter().filter(|(session, _)| !session.is_empty()).map(describe).collect::<Result<_>>()?;
+        Ok((erasure, Forgotten { rows: seen.len(), sessions, erased: false }))
+    }
+
+    /// What an LLM wrote about a session, why memory spoke in it, and a learning's edited text can all repeat it.
+    fn take_derived(&self, seen: &mut [Seen]) {
+        let taken = || seen.iter().filter(|row| row.taken);
+        let events: FxHashSet<Id> = taken().flat_map(|row| row.events.iter().copied()).collect();
+        let sessions: FxHashSet<String> =
+            taken().filter(|row| row.action.is_none()).map(|row| row.session.clone()).collect();
+        let statements = self.projections.learnings.statements();
+        for row in seen {
+            row.taken |= match &row.action {
+                Some(Action::Curated { id, change: Curation::Edit(_) }) => statements
+                    .by_id
+                    .get(id)
+                    .is_some_and(|statement| events.contains(&statement.source.block.unwrap_or(*id))),
+                Some(_) => sessions.contains(&row.session),
+                None => false,
+            };
+        }
+    }
+}

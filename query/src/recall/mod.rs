@@ -1,0 +1,218 @@
+//! Recall: answering the five moments from what is kept ready in memory for the projects and sessions in use.
+
+mod backtest;
+mod files;
+mod item;
+mod lore;
+mod past;
+mod policy;
+mod ready;
+mod state;
+mod thinking;
+mod world;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use backstory_ingest::{repository, sources};
+use backstory_projector::sessions::Project;
+use backstory_schemas::Time;
+use backstory_schemas::event::{Effect, ToolCall};
+use backstory_schemas::moment::{Answer, Moment, Stage};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use self::policy::{Cue, Policy};
+use self::ready::Ready;
+use self::state::State;
+use self::world::Tree;
+use crate::Memory;
+
+/// A conversation that has been quiet this long is let go. If it goes on, what was said in it is read from the log.
+const LIVE_FOR: i64 = Time::HOUR;
+const MAX_LIVE: usize = 512;
+
+/// A session, or one of its subagents, that has asked lately.
+struct Live {
+    /// Its last moment, for where it works.
+    moment: Moment,
+    asked: Time,
+    /// Its last frame when its thinking was last listened to.
+    listened_frame: Option<u64>,
+    state: State,
+}
+
+/// A session and a subagent of it.
+type Thread = (String, Option<String>);
+
+#[derive(Default)]
+pub(crate) struct Recall {
+    /// By the project's root.
+    ready: Mutex<FxHashMap<String, Arc<Ready>>>,
+    live: Mutex<FxHashMap<Thread, Arc<Mutex<Live>>>>,
+}
+
+impl Memory {
+    /// An answer that is ready only after `deadline` counts as not given, and is none.
+    pub fn answer(&self, moment: &Moment, deadline: Time) -> Result<Option<Answer>> {
+        let key = (moment.session.clone(), moment.subagent.clone());
+        if moment.stage == Stage::SessionEnd {
+            self.recall.live.lock().retain(|(session, _), _| *session != moment.session);
+            return Ok(Some(Answer::default()));
+        }
+        let known = self.recall.live.lock().get(&key).cloned();
+        let live = match known {
+            Some(live) => live,
+            None => {
+                let state =
+                    State::restore(&self.projections.offers.of_session(&moment.session)?, moment.subagent.as_deref());
+                let live = Live {
+                    moment: Moment { stage: Stage::SessionEnd, ..moment.clone() },
+                    asked: Time::now(),
+                    listened_frame: None,
+                    state,
+                };
+                let mut all = self.recall.live.lock();
+                if all.len() >= MAX_LIVE {
+                    let oldest = all
+                        .iter()
+                        .min_by_key(|(_, live)| live.try_lock().map_or(Time(i64::MAX), |live| live.asked))
+                        .map(|(key, _)| key.clone());
+                    oldest.map(|key| all.remove(&key));
+                }
+                all.entry(key).or_insert_with(|| Arc::new(live.into())).clone()
+            }
+        };
+        let mut live = live.lock();
+        live.asked = Time::now();
+        live.moment.cwd.clone_from(&moment.cwd);
+        live.moment.planning = moment.planning;
+        // The context begins anew whether or not the answer arrives.
+        if moment.stage == (Stage::SessionStart { resumed: false }) {
+            live.state.begin_context(Time::now());
+        }
+        let mut state = live.state.clone();
+        let answer = self.respond(moment, &mut state, deadline)?;
+        Ok((Time::now() < deadline).then(|| {
+            live.state = state;
+            answer
+        }))
+    }
+
+    /// What a new session would be told at these moments.
+    pub fn rehearse(&self, moments: &[Moment]) -> Result<Vec<Answer>> {
+        let mut state = State::default();
+        moments.iter().map(|moment| self.respond(moment, &mut state, Time::now().plus(Time::MINUTE))).collect()
+    }
+
+    fn respond(&self, moment: &Moment, state: &mut State, deadline: Time) -> Result<Answer> {
+        let settings = self.settings();
+        if !settings.config.is_enabled(&moment.agent) || !moment.cwd.starts_with('/') {
+            return Ok(Answer::default());
+        }
+        let (tree, call) = (self.tree_of(moment), understand(moment));
+        let ready = self.ready(&tree.project);
+        let lore = ready.lore(self, &tree.project);
+        // Guards come before anything that may have to be loaded.
+        if let Some(denial) =
+            matches!(moment.stage, Stage::BeforeTool { .. }).then(|| policy::guard(&lore, &tree, &call)).flatten()
+        {
+            state.tool_calls += 1;
+            return Ok(denial);
+        }
+        let tools = settings.config.agents.get(&moment.agent).map_or(&[][..], |agent| &agent.tools);
+        // Gemini CLI can deny a call before it runs, but has no channel for context there.
+        let unheard = moment.agent == "gemini" && matches!(moment.stage, Stage::BeforeTool { .. });
+        let heeded = !unheard && (tools.is_empty() || tools.iter().any(|tool| tool.eq_ignore_ascii_case(&call.name)));
+        self.with_policy(moment, &tree, |policy| {
+            let cue = match &moment.stage {
+                Stage::SessionStart { resumed } => Cue::Start { resumed: *resumed },
+                Stage::Prompt { prompt } => {
+                    let heeded = settings.rules.heeds(&moment.agent, prompt);
+                    Cue::Prompt {
+                        text: prompt,
+                        heeded,
+                        cosines: if heeded { self.cosines_by(deadline, prompt, &lore) } else { Vec::new() },
+                    }
+                }
+                Stage::BeforeTool { thinking: Some(thinking), .. } if !thinking.is_empty() => {
+                    policy.hear(state, thinking, &Vec::new());
+                    Cue::Before { call: &call, heeded }
+                }
+                Stage::BeforeTool { .. } => {
+                    self.hear_words(moment, policy, state);
+                    Cue::Before { call: &call, heeded }
+                }
+                Stage::AfterTool { output, failed, .. } => {
+                    self.hear_words(moment, policy, state);
+                    Cue::After { call: &call, heeded, output, failed: *failed }
+                }
+                Stage::SessionEnd => return Answer::default(),
+            };
+            policy.answer(state, cue)
+        })
+    }
+
+    fn tree_of<'a>(&'a self, moment: &'a Moment) -> Tree<'a> {
+        let (mut project, mut path): (Arc<Project>, _) = self.project_at(&moment.cwd);
+        // Outside git, a session that has gone into a subfolder is still in the project that it began in.
+        if let Some(own) =
+            self.projections.sessions.projects().of_owner(&moment.session).filter(|own| {
+                project.identity.is_none() && own.relative(&moment.cwd).is_some() && project.root != own.root
+            })
+        {
+            (project, path) = (own.clone(), own.root.clone());
+        }
+        Tree { memory: self, moment, project, path }
+    }
+
+    fn with_policy<T>(&self, moment: &Moment, tree: &Tree, work: impl FnOnce(&Policy) -> T) -> Result<T> {
+        let (settings, ready) = (self.settings(), self.ready(&tree.project));
+        let recorded = || self.projections.sessions.get(&moment.session).map(|session| session.branch.clone());
+        Ok(work(&Policy {
+            settings: settings.config.recall_for(&moment.agent),
+            tool_settings: &settings.config.tools,
+            past: &*ready.past(self, &tree.project)?,
+            lore: &ready.lore(self, &tree.project),
+            toolbox: &*ready.toolbox(self, &tree.project)?,
+            world: tree,
+            session: &moment.session,
+            is_subagent: moment.subagent.is_some(),
+            branch: &repository::branch(tree.path.as_ref()).or_else(recorded).unwrap_or_default(),
+            planning: moment.planning,
+            now: Time::now(),
+            horizon: Time(i64::MAX),
+        }))
+    }
+
+    /// Lets go of what can be read again. Guards stay ready for the sessions that may yet go on.
+    pub fn release(&self) {
+        let mut live = self.recall.live.lock();
+        live.retain(|_, live| live.try_lock().is_none_or(|live| Time::now().since(live.asked) < LIVE_FOR));
+        let mut ready = self.recall.ready.lock();
+        ready.retain(|_, _| !live.is_empty());
+        ready.values().for_each(|ready| ready.release());
+        drop((live, ready));
+        self.projections.release();
+    }
+
+    /// Drops all that is in memory of what the log held, after an erasure.
+    pub fn start_afresh(&self) {
+        self.recall.live.lock().clear();
+        self.recall.ready.lock().clear();
+    }
+}
+
+/// The moment's tool call, with absolute paths.
+fn understand(moment: &Moment) -> ToolCall {
+    let (Stage::BeforeTool { tool, input, .. } | Stage::AfterTool { tool, input, .. }) = &moment.stage else {
+        return ToolCall::default();
+    };
+    let mut call = sources::describe_call(&moment.agent, tool, input);
+    for effect in &mut call.effects {
+        if let Effect::Edit { path, .. } = effect {
+            *path = sources::absolute(&moment.cwd, path);
+        }
+    }
+    call
+}

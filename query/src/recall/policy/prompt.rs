@@ -1,0 +1,83 @@
+//! At a prompt: the past task or learning that bears on it. Usually nothing.
+
+use backstory_projector::words::Term;
+use backstory_schemas::text::head;
+
+use super::{Cosines, Policy};
+use crate::recall::files::Votes;
+use crate::recall::item::{Item, quote};
+use crate::recall::past::{Bearing, Card, Past};
+use crate::recall::state::State;
+
+/// A request says what it is about at its start.
+const READ_BYTES: usize = 6000;
+const LIKELY_FILES: usize = 5;
+
+impl Policy<'_> {
+    pub(super) fn prompt(&self, state: &mut State, prompt: &str, heeded: bool, cosines: &Cosines) -> Vec<Item> {
+        let prompt = head(prompt, READ_BYTES);
+        let terms = Past::terms(prompt);
+        (state.prompts, state.planning) = (state.prompts + 1, false);
+        state.pending.clear();
+        let mut items = Vec::new();
+        if heeded {
+            let mut candidates = self.learnings_for(state, head(prompt, self.settings.window), cosines, "the prompt");
+            candidates.extend(self.related_task(state, prompt, &terms));
+            items = self.choose(state, candidates);
+            let tool = self.tool_for_prompt(state, prompt).filter(|_| items.len() < self.settings.max_items);
+            items.extend(self.spend(state, tool));
+        }
+        self.note_message(state, prompt);
+        // "Go on" leaves the request as it was.
+        if terms.len() >= 3 {
+            state.request = terms;
+        }
+        items
+    }
+
+    fn related_task(&self, state: &State, prompt: &str, terms: &[Term]) -> Option<Item> {
+        let bearings = self.past.bearing_on(terms, |card| self.is_news(state, card));
+        let familiarity = self.past.familiarity(terms);
+        let finished = bearings.iter().filter(|bearing| self.is_knowledge(state, bearing.card)).take(5);
+        let (score, best) = finished
+            .map(|bearing| (relatedness(bearing, familiarity), bearing))
+            .reduce(|a, b| if b.0 > a.0 + 0.05 { b } else { a })?;
+        if std::env::var_os("FEATURES").is_some() {
+            tracing::info!("FEAT {} {} {} {} {}", terms.len(), familiarity, best.shared, best.share, best.rank);
+        }
+        // Within a conversation the agent has its own context, and a follow-up is rarely about other work.
+        let score = score - if state.prompts > 1 { 0.15 } else { 0.0 };
+        if score < self.settings.threshold {
+            return None;
+        }
+        let known = self.past.cards.iter().map(|card| &**card).filter(|card| self.is_news(state, card));
+        let votes = Votes::recent(known, self.branch, self.now).for_request(prompt, &bearings);
+        let likely: Vec<&str> = votes.ranked().filter(|file| self.world.exists(file)).take(LIKELY_FILES).collect();
+        let details: Vec<String> =
+            self.gist(best.card, terms).into_iter().chain(self.files_sentence(best.card, 2)).collect();
+        let mut item = Item::task(&best.card.stored.task, &details, score, "it bears on the prompt".into());
+        let adds = likely.iter().any(|file| !best.card.stored.task.files.iter().take(2).any(|own| own == file));
+        item.lead = (adds && bearings.len() > 1).then(|| format!("Work like this changed: {}.", likely.join(", ")));
+        Some(item)
+    }
+
+    /// The task's note that is closest to `terms`, or else how it ended.
+    pub(super) fn gist(&self, card: &Card, terms: &[Term]) -> Option<String> {
+        let closest = card
+            .notes
+            .iter()
+            .rev()
+            .max_by(|a, b| self.past.overlap(&a.1, terms).total_cmp(&self.past.overlap(&b.1, terms)));
+        let outcome = &card.stored.task.outcome;
+        closest
+            .map(|(note, _)| format!("Noted: {}", quote(note, 220)))
+            .or_else(|| (!outcome.is_empty()).then(|| format!("Outcome: {}", quote(outcome, 180))))
+    }
+}
+
+/// From 0 to 1. A task bears on a prompt if they share rare words, if those are much of the prompt, and if the rest of
+/// the prompt is not foreign to the project.
+fn relatedness(bearing: &Bearing, familiarity: f32) -> f32 {
+    let amount = bearing.shared / (bearing.shared + 1.5);
+    (0.7 * amount + 0.45 * bearing.share + 0.6 * (familiarity - 0.7)).clamp(0.0, 1.0)
+}

@@ -1,0 +1,192 @@
+//! Which tools fit a project's topics or a prompt. When they may be said is the recall policy's matter.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use backstory_ingest::log::session_hash;
+use backstory_projector::sessions::Project;
+use backstory_projector::words::{self, Term};
+use backstory_schemas::Time;
+use backstory_schemas::tool::Tool;
+use regex::Regex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{command_words, pattern};
+use crate::Memory;
+
+const EXACT: u32 = 10;
+const PARTIAL: u32 = 5;
+const RECENT: u32 = 3;
+const FREQUENT: u32 = 2;
+
+pub fn is_on(tool: &Tool, machine: &str) -> bool {
+    let short = |name: &str| name.split('.').next().unwrap_or(name).to_lowercase();
+    tool.machines.is_empty() || tool.machines.iter().any(|name| name == "all" || short(name) == short(machine))
+}
+
+/// A registered tool, ready to be matched.
+pub struct Known {
+    pub tool: Tool,
+    pub words: Vec<String>,
+    /// Each in lower case, with its terms.
+    keywords: Vec<(String, Vec<Term>)>,
+    patterns: Vec<Regex>,
+}
+
+#[derive(Clone, Default)]
+pub struct Uses {
+    pub count: usize,
+    pub last: Time,
+    pub sessions: FxHashSet<u64>,
+}
+
+/// The tools that a project can use on this machine.
+#[derive(Clone, Default)]
+pub struct Toolbox {
+    pub known: Arc<Vec<Known>>,
+    /// In the order of `known`.
+    pub uses: Vec<Uses>,
+    revision: Option<u64>,
+    runs_seen: i64,
+}
+
+impl Known {
+    pub fn new(tool: Tool) -> Self {
+        let keywords = tool
+            .keywords
+            .iter()
+            .map(|keyword| (keyword.trim().to_lowercase(), words::term_set(&keyword.to_lowercase())));
+        let patterns = tool.patterns.iter().filter_map(|source| pattern(source).ok()).collect();
+        Self {
+            words: command_words(&tool),
+            keywords: keywords.filter(|(keyword, _)| !keyword.is_empty()).collect(),
+            patterns,
+            tool,
+        }
+    }
+
+    pub fn is_run_by(&self, signature: &[impl AsRef<str>]) -> bool {
+        !self.words.is_empty() && signature.iter().map(AsRef::as_ref).take(self.words.len()).eq(&self.words)
+    }
+
+    /// Whether a message, in lower case, names the tool itself rather than what it is for.
+    pub fn is_named_in(&self, message: &str) -> bool {
+        let names = [&self.words.join(" "), &self.tool.key, &self.tool.name].map(|name| name.to_lowercase());
+        names.iter().any(|name| has_words(message, name) && self.keywords.iter().all(|(keyword, _)| keyword != name))
+    }
+}
+
+fn has_words(text: &str, words: &str) -> bool {
+    let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric() || words::is_cjk(c));
+    !words.is_empty()
+        && text
+            .match_indices(words)
+            .any(|(at, _)| is_edge(text[..at].chars().next_back()) && is_edge(text[at + words.len()..].chars().next()))
+}
+
+impl Toolbox {
+    #[cfg(test)]
+    pub fn of(tools: Vec<(Tool, Uses)>) -> Self {
+        let (tools, uses): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
+        Self { known: Arc::new(tools.into_iter().map(Known::new).collect()), uses, ..Self::default() }
+    }
+
+    /// The same tools, as if none had been run yet.
+    pub fn unused(&self) -> Self {
+        Self { uses: vec![Uses::default(); self.known.len()], ..self.clone() }
+    }
+
+    pub fn refreshed(&self, memory: &Memory, project: &Project) -> Result<Self> {
+        let (revision, mut next) = (Some(memory.projections.tools.revision()), self.clone());
+        if revision != self.revision {
+            let machine = &memory.settings().machine;
+            let approved = memory
+                .registry()?
+                .entries
+                .into_values()
+                .filter(|entry| entry.proposed_by.is_none())
+                .map(|entry| entry.tool);
+            let usable = approved
+                .filter(|tool| is_on(tool, machine) && tool.project.as_ref().is_none_or(|root| *root == project.root));
+            let known: Vec<Known> = usable.map(Known::new).collect();
+            next = Self { uses: vec![Uses::default(); known.len()], known: known.into(), revision, runs_seen: 0 };
+        }
+        if !next.known.is_empty() {
+            let (mut by_program, projects) =
+                (FxHashMap::<&str, Vec<usize>>::default(), memory.projections.sessions.projects());
+            let programs = next.known.iter().enumerate().filter_map(|(at, known)| Some((known.words.first()?, at)));
+            programs.for_each(|(program, at)| by_program.entry(program).or_default().push(at));
+            next.runs_seen = memory.projections.tools.each_run_after(next.runs_seen, |signature, session, time| {
+                let here = || projects.of_owner(session).is_some_and(|other| other.root == project.root);
+                for &at in by_program.get(signature[0].as_str()).into_iter().flatten() {
+                    if next.known[at].is_run_by(signature) && (next.known[at].tool.project.is_none() || here()) {
+                        let uses = &mut next.uses[at];
+                        (uses.count, uses.last) = (uses.count + 1, uses.last.max(time));
+                        uses.sessions.insert(session_hash(session));
+                    }
+                }
+            })?;
+        }
+        Ok(next)
+    }
+
+    /// The tools that fit what was lately talked about, best first, with their points. Use only adds to a fit.
+    pub fn for_topics(&self, topics: &str, now: Time) -> Vec<(usize, u32)> {
+        let topics = topics.to_lowercase();
+        let (words, terms): (FxHashSet<&str>, _) =
+            (topics.split(|c: char| !c.is_alphanumeric()).collect(), words::term_set(&topics));
+        // A keyword that only begins a word of the topics, or the other way round, is a partial match.
+        let starts: FxHashSet<&str> =
+            words.iter().flat_map(|word| (4..=word.len()).filter_map(|end| word.get(..end))).collect();
+        let points = |(keyword, own): &(String, Vec<Term>)| match words::coverage(own, &terms) {
+            _ if words.contains(keyword.as_str()) => EXACT,
+            1.0 if has_words(&topics, keyword) => EXACT,
+            0.5.. => PARTIAL,
+            _ if starts.contains(keyword.as_str())
+                || (5..keyword.len()).any(|end| keyword.get(..end).is_some_and(|start| words.contains(start))) =>
+            {
+                PARTIAL
+            }
+            _ => 0,
+        };
+        let score = |(at, known): (usize, &Known)| {
+            let (fit, uses): (u32, _) = (known.keywords.iter().map(points).sum(), &self.uses[at]);
+            let recent = uses.count > 0 && now.since(uses.last) <= 7 * Time::DAY;
+            (fit > 0).then_some((at, fit + RECENT * u32::from(recent) + FREQUENT * u32::from(uses.count > 10)))
+        };
+        let mut scored: Vec<(usize, u32)> = self.known.iter().enumerate().filter_map(score).collect();
+        scored.sort_by_key(|&(at, points)| std::cmp::Reverse((points, self.uses[at].count)));
+        scored
+    }
+
+    pub fn most_used(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.known.len()).collect();
+        order.sort_by_key(|&at| std::cmp::Reverse(self.uses[at].count));
+        order
+    }
+
+    /// The tools whose pattern or keywords a prompt matches, best first, each with what matched. `is_common` tells
+    /// the words that this project's prompts are full of: one of those alone is no match.
+    pub fn for_prompt(&self, prompt: &str, is_common: impl Fn(Term) -> bool) -> Vec<(usize, String)> {
+        let terms = words::term_set(&prompt.to_lowercase());
+        let fit = |(at, known): (usize, &Known)| {
+            if let Some(pattern) = known.patterns.iter().find(|pattern| pattern.is_match(prompt)) {
+                return Some((usize::MAX, at, format!("the prompt matches its pattern {pattern}")));
+            }
+            let matched: Vec<_> =
+                known.keywords.iter().filter(|(_, own)| words::coverage(own, &terms) == 1.0).collect();
+            let worth = |(keyword, own): &&(String, Vec<Term>)| match own[..] {
+                [term] if is_common(term) => 1,
+                // The first keywords of a long list say what a tool is; the rest are the words of its description.
+                [_] if known.keywords.len() > 4 && !known.tool.key.to_lowercase().contains(keyword) => 2,
+                _ => 3,
+            };
+            let names: Vec<&str> = matched.iter().map(|(keyword, _)| keyword.as_str()).collect();
+            Some((matched.iter().map(worth).sum(), at, format!("the prompt has its keywords {}", names.join(", "))))
+                .filter(|(worth, ..)| *worth >= 3)
+        };
+        let mut fits: Vec<_> = self.known.iter().enumerate().filter_map(fit).collect();
+        fits.sort_by_key(|&(worth, at, _)| std::cmp::Reverse((worth, self.uses[at].count)));
+        fits.into_iter().map(|(_, at, reason)| (at, reason)).collect()
+    }
+}

@@ -1,0 +1,7 @@
+//! Team memory.
+
+crate::data! {
+    pub struct TeamRequest;
+
+    pub struct TeamReply;
+}
