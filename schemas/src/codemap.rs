@@ -36,7 +36,7 @@ data! {
         pub expression: String,
         /// Answer with a value rather than with text.
         pub json: bool,
-        /// About how long the answer may be. A longer list is cut, and anything else that is longer is an error.
+        /// About how long the answer may be. In text a longer list is cut; anything else longer is an error.
         pub max_bytes: usize,
     }
 
