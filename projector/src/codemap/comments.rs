@@ -1,6 +1,9 @@
 //! The purpose of a file or a class: the first sentence of its doc comment.
 
+use std::sync::LazyLock;
+
 use backstory_schemas::text::line;
+use regex::Regex;
 use tree_sitter::Node;
 
 use super::Mask;
@@ -42,6 +45,11 @@ const DIRECTIVES: &[&str] = &[
     "TODO",
     "FIXME",
 ];
+
+/// Javadoc's and JSDoc's inline tags, of which the text is kept.
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{@[a-z]+ +([^}]*)\}|</?(?:a|b|code|em|i|p|tt)(?: [^>]*)?>").expect("a valid pattern")
+});
 
 pub fn of_file(language: Language, root: Node, source: &str, mask: &Mask) -> Option<String> {
     let mut cursor = root.walk();
@@ -118,6 +126,7 @@ fn sentence(comment: &str, mask: &Mask) -> Option<String> {
     let is_prose =
         |line: &&str| line.contains(char::is_alphabetic) && !DIRECTIVES.iter().any(|start| line.starts_with(start));
     let paragraph = lines.skip_while(|line| !is_prose(line)).take_while(is_prose).collect::<Vec<_>>().join(" ");
+    let paragraph = MARKUP.replace_all(&paragraph, "$1");
     let mut ends = paragraph.match_indices(". ").map(|(at, _)| at + 1);
     let end = ends.find(|&end| paragraph[end + 1..].trim_start().starts_with(|c: char| !c.is_lowercase()));
     Some(line(&paragraph[..end.unwrap_or(paragraph.len())], MAX_CHARACTERS)).filter(|sentence| !sentence.is_empty())

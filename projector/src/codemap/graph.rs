@@ -126,8 +126,9 @@ impl Graph {
 
     /// What a manifest or the README at the root says that the project is.
     pub fn description(&self) -> Option<&str> {
-        let manifests =
-            ["package.json", "Cargo.toml", "README.md"].into_iter().filter_map(|path| self.index.manifest(path));
+        let manifests = ["package.json", "Cargo.toml", "pyproject.toml", "README.md"]
+            .into_iter()
+            .filter_map(|path| self.index.manifest(path));
         manifests.map(|manifest| manifest.description.as_str()).find(|description| !description.is_empty())
     }
 

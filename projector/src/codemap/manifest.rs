@@ -1,4 +1,4 @@
-//! The little that a map needs from `Cargo.toml`, `go.mod`, `package.json`, `tsconfig.json` and the README.
+//! The little that a map needs from the files that describe a package: its name, its purpose and its import aliases.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -28,6 +28,7 @@ pub fn reader(path: &str) -> Option<fn(&str) -> Option<Manifest>> {
     match file_name(path) {
         "Cargo.toml" => Some(cargo),
         "README.md" if !path.contains('/') => Some(readme),
+        "pyproject.toml" => Some(pyproject),
         "go.mod" => Some(go),
         "package.json" => Some(package),
         name if name.ends_with(".json") && (name.starts_with("tsconfig") || name.starts_with("jsconfig")) => {
@@ -37,18 +38,29 @@ pub fn reader(path: &str) -> Option<fn(&str) -> Option<Manifest>> {
     }
 }
 
-fn cargo(text: &str) -> Option<Manifest> {
+/// Looks up the one-line strings of a TOML file by section and key.
+fn toml_strings<'a>(text: &'a str) -> impl Fn(&'a str, &'a str) -> Option<&'a str> {
     let mut section = "";
     let mut strings = BTreeMap::new();
     for line in text.lines().map(str::trim) {
         if let Some(header) = line.strip_prefix('[') {
-            section = header.split(']').next()?;
+            section = header.split(']').next().unwrap_or(header);
         } else if let Some((key, value)) = line.split_once('=') {
             let quote = value.trim().chars().next().filter(|c| matches!(c, '"' | '\''));
             strings.extend(quote.and_then(|quote| value.split(quote).nth(1)).map(|text| ((section, key.trim()), text)));
         }
     }
-    let get = |section, key| strings.get(&(section, key)).copied();
+    move |section, key| strings.get(&(section, key)).copied()
+}
+
+fn pyproject(text: &str) -> Option<Manifest> {
+    let get = toml_strings(text);
+    let description = get("project", "description").or(get("tool.poetry", "description"))?.into();
+    Some(Manifest { description, ..Manifest::default() })
+}
+
+fn cargo(text: &str) -> Option<Manifest> {
+    let get = toml_strings(text);
     Some(Manifest {
         name: get("lib", "name").or(get("package", "name")).unwrap_or_default().replace('-', "_"),
         description: get("package", "description").unwrap_or_default().into(),

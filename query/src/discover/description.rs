@@ -2,7 +2,7 @@
 
 use backstory_schemas::MARKER;
 use backstory_schemas::codemap::Freshness;
-use backstory_schemas::text::line;
+use backstory_schemas::text::{file_name, line};
 
 use super::summary::{Ranked, Summary};
 
@@ -15,10 +15,18 @@ pub const PLAIN_DESCRIPTION: &str = "Query a live map of this project's code in 
     find-class, find-module, graph-search, dependents-of, dependencies-of, extends?, imports?, lambda, filter, map.";
 
 const MAX_EXAMPLE_BYTES: usize = 160;
+const MAX_NAME: usize = 48;
+
+/// The end of a long path, which `find-module` takes as well.
+fn last_parts(path: &str) -> &str {
+    let mut tails = std::iter::successors(Some(path), |path| Some(path.split_once('/')?.1));
+    tails.find(|tail| tail.len() <= MAX_NAME).unwrap_or(file_name(path))
+}
 
 pub fn describe(summary: &Summary) -> String {
-    let names =
-        |ranked: &[Ranked]| ranked.iter().map(|row| format!("{} ({})", line(&row.name, 70), row.count)).collect();
+    let names = |ranked: &[Ranked]| {
+        ranked.iter().map(|row| format!("{} ({})", line(last_parts(&row.name), MAX_NAME), row.count)).collect()
+    };
     let quoted = |text: &str, limit| format!("\"{}\"", line(text, limit).replace('"', "'"));
     let patterns = summary.patterns.iter().map(|note| quoted(&note.text, 90));
     let changes = summary.last_day.iter().map(|change| format!("{} {}", quoted(&change.title, 60), change.task));

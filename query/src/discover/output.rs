@@ -10,6 +10,9 @@ use super::world::{Node, Record, Value, World};
 
 const MAX_BYTES: usize = 32 << 20;
 
+/// A field with no more items than this is shown whole.
+const NEVER_CUT: usize = 5;
+
 /// How much of a record is shown.
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
@@ -138,6 +141,9 @@ impl Writer<'_> {
     fn value(&mut self, value: Value, around: Option<Node>) -> Result<Datum, String> {
         match value {
             Value::Atom(atom) => self.atom(atom),
+            Value::List(items) if items.len() <= NEVER_CUT => {
+                items.into_iter().map(|item| self.value(item, around)).collect::<Result<_, _>>().map(Datum::List)
+            }
             Value::List(items) => self.list(items.len(), items.into_iter(), |writer, item| writer.value(item, around)),
             Value::Record(record @ Record::Relationships) => self.record(record, Detail::Full, None),
             Value::Record(record) => self.record(record, Detail::Brief, around),

@@ -12,6 +12,7 @@
 
 (method_declaration name: (_) @name) @function
 (constructor_declaration name: (_) @name) @function
+(annotation_type_element_declaration name: (_) @name) @function
 
 (object_creation_expression (class_body) @local)
 (enum_constant body: (_) @local)

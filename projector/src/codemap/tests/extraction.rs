@@ -184,7 +184,7 @@ fn java() {
     let source = "/* Licensed under some terms. */
 package shop;
 import shop.db.Row; import java.util.*; import static shop.Util.log;
-/** A cart of goods. Holds lines. */
+/** A <b>cart</b> of {@link goods}. Holds lines. */
 @Entity
 public class Cart extends Row<Cart> implements Priced, java.io.Serializable {
   Runnable task = new Runnable() { public void run() {} };
