@@ -1,13 +1,16 @@
 //! One source for each agent. A source is the only code that knows its agent's files and tools.
 
 mod claude;
+mod codex;
+mod gemini;
+mod opencode;
 pub mod sent;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use backstory_schemas::event::{Body, Effect, Event, ToolCall};
+use backstory_schemas::event::{Body, Effect, Event, NoteKind, Outcome, ToolCall, Via};
 use backstory_schemas::record::{Origin, SELF};
 use backstory_schemas::{Id, hash};
 use serde_json::Value;
@@ -15,7 +18,7 @@ use serde_json::Value;
 use crate::capture::{Intake, Stamp};
 use crate::log::StoredRow;
 
-pub const SOURCES: &[&dyn Source] = &[&claude::Claude];
+pub const SOURCES: &[&dyn Source] = &[&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode];
 
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
@@ -152,5 +155,131 @@ fn flatten(value: &Value, text: &mut String) {
         Value::Array(items) => items.iter().for_each(|item| flatten(item, text)),
         Value::Object(fields) => fields.values().for_each(|field| flatten(field, text)),
         _ => {}
+    }
+}
+
+/// Empty if `value` is no string.
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Empty if `value` is no list.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Zero if `value` is no count.
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// What stands between the first `open` and the next `close`.
+fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+    Some(text.split_once(open)?.1.split_once(close)?.0)
+}
+
+/// A message in the user's role. In a subagent it is the parent's words.
+fn request(origin: &Origin, text: &str, via: Via) -> Option<Body> {
+    let text = Some(text.trim()).filter(|text| !text.is_empty())?.to_owned();
+    Some(if origin.thread.is_empty() {
+        Body::Prompt { text, via }
+    } else {
+        Body::Note { kind: NoteKind::Briefing, text }
+    })
+}
+
+/// The result of a command, which opens with its exit code if it failed.
+fn exited(call: &str, code: i64, output: &str) -> Body {
+    let (text, outcome) =
+        if code == 0 { (output.into(), Outcome::Ok) } else { (format!("Exit code {code}\n{output}"), Outcome::Failed) };
+    Body::ToolResult { call: call.into(), text, outcome }
+}
+
+/// The result of a call that was not let run. The client's wording of that is not worth a search hit.
+fn refused(call: &str) -> Body {
+    Body::ToolResult { call: call.into(), text: String::new(), outcome: Outcome::Refused }
+}
+
+fn failed(call: &str, text: &str) -> Body {
+    Body::ToolResult { call: call.into(), text: text.into(), outcome: Outcome::Failed }
+}
+
+#[cfg(test)]
+mod bench {
+    use backstory_schemas::config::Config;
+    use backstory_schemas::status::Root;
+
+    use super::*;
+    use crate::Policy;
+    use crate::capture::Tailer;
+    use crate::log::Log;
+
+    /// One agent's folder, followed by the real tailer.
+    pub struct Bench {
+        root: Root,
+        log: Log,
+        pub tailer: Tailer,
+        seen: usize,
+        folder: tempfile::TempDir,
+    }
+
+    impl Bench {
+        pub fn new(agent: &str) -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let root = Root { agent: agent.into(), path: folder.path().join("root").to_string_lossy().into() };
+            let log = Log::open(&folder.path().join("log")).unwrap();
+            Self { root, tailer: Tailer::new(&log).unwrap(), log, seen: 0, folder }
+        }
+
+        pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {
+            let path = Path::new(&self.root.path).join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(&path, text).unwrap();
+            path
+        }
+
+        pub fn write_lines(&self, name: &str, rows: &[Value]) {
+            self.write(name, rows.iter().map(|row| row.to_string() + "\n").collect::<String>());
+        }
+
+        /// Catches up, and returns the events that are new, in short.
+        pub fn capture(&mut self) -> Vec<String> {
+            let policy = Policy::new(&Config::default(), self.folder.path()).unwrap();
+            self.tailer.scan(std::slice::from_ref(&self.root));
+            while self.tailer.has_work() {
+                self.tailer.step(&self.log, &policy).unwrap();
+            }
+            let mut all = Vec::new();
+            for frame in self.log.snapshot().scan(0).map(|packed| packed.unpack().unwrap()) {
+                let who = format!("{}/{}", frame.origin.session, frame.origin.thread);
+                for event in frame.rows().flat_map(|row| events(&frame.origin, row).unwrap().0) {
+                    all.extend(short(&event.body).map(|what| format!("{} {what}", who.trim_end_matches('/'))));
+                }
+            }
+            let seen = std::mem::replace(&mut self.seen, all.len());
+            all.split_off(seen)
+        }
+    }
+
+    fn short(body: &Body) -> Option<String> {
+        let effect = |effect: &Effect| match effect {
+            Effect::Read { path } => format!(" read {path}"),
+            Effect::Edit { path, old, new } => format!(" edit {path} {old}>{new}"),
+            Effect::Run { command } => format!(" run {command}"),
+            other => format!(" {other:?}"),
+        };
+        Some(match body {
+            Body::Prompt { text, via } => format!("{via}: {text}"),
+            Body::Thinking { text } => format!("thinking: {text}"),
+            Body::Reply { text } => format!("reply: {text}"),
+            Body::ToolCall(call) => format!("{}:{}", call.name, call.effects.iter().map(effect).collect::<String>()),
+            Body::ToolResult { text, outcome, .. } => format!("{outcome}: {}", text.trim()),
+            Body::Usage { model, tokens, .. } => {
+                format!("{model}: {}+{}>{}", tokens.input, tokens.cache_read, tokens.output)
+            }
+            Body::Note { kind, text } => format!("{kind}: {text}"),
+            Body::Mark { mark } => mark.to_string(),
+            Body::Action(_) => return None,
+        })
     }
 }

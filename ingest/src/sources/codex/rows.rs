@@ -1,0 +1,189 @@
+//! From a stored row to events.
+
+use backstory_schemas::Id;
+use backstory_schemas::event::{Body, Mark, NoteKind, Via};
+use backstory_schemas::record::Origin;
+use backstory_schemas::usage::Tokens;
+use serde_json::{Value, json};
+
+use super::Codex;
+use crate::sources::{Parsed, Source, count, exited, failed, flatten, items, refused, request, string};
+
+/// How the client's own messages in the user's role open, where it does not label them.
+const FROM_THE_CLIENT: &[&str] = &[
+    "# AGENTS.md instructions",
+    "<environment_context>",
+    "<goal_context>",
+    "<hook_prompt",
+    "<image>",
+    "<image name=",
+    "</image>",
+    "<recommended_plugins>",
+    "<skill>",
+    "<subagent_notification>",
+    "<turn_aborted>",
+    "<user_action>",
+    "<user_instructions>",
+    "Warning: apply_patch was requested via",
+    "Warning: The maximum number of unified exec",
+];
+const REFUSALS: &[&str] = &["rejected by user", "aborted by user", "blocked by PreToolUse hook"];
+const FAILURES: &[&str] = &[
+    "apply_patch verification failed",
+    "exec_command failed",
+    "execution error",
+    "failed ",
+    "unsupported call",
+    "write_stdin failed",
+];
+
+/// Kinds of row that hold nothing to read.
+const SILENT: &[&str] = &[
+    "agent_message",
+    "compaction",
+    "context_compaction",
+    "image_generation_call",
+    "inter_agent_communication",
+    "inter_agent_communication_metadata",
+    "tool_search_call",
+];
+
+pub fn parse(origin: &Origin, row: &Value) -> Parsed {
+    let payload = &row["payload"];
+    let wrapped = row["type"] == "response_item" || row["type"] == "event_msg";
+    let kind = string(if wrapped { &payload["type"] } else { &row["type"] });
+    let id = payload["call_id"].as_str().unwrap_or(string(&payload["id"]));
+    let call = |name: &str, input: &Value| vec![Body::ToolCall(Codex.call(id.into(), name.into(), input))];
+    let note =
+        |kind, text: &Value| text.as_str().map(|text| Body::Note { kind, text: text.into() }).into_iter().collect();
+    let bodies = match kind {
+        "message" if payload["role"] == "assistant" => vec![Body::Reply { text: text(&payload["content"]) }],
+        "message" if payload["role"] == "user" => user(origin, payload).into_iter().collect(),
+        "message" => Vec::new(),
+        "reasoning" => {
+            let whole = text(&payload["content"]);
+            vec![Body::Thinking { text: if whole.is_empty() { text(&payload["summary"]) } else { whole } }]
+        }
+        "function_call" => call(&tool_name(payload), &payload["arguments"]),
+        "custom_tool_call" => call(&tool_name(payload), &payload["input"]),
+        "local_shell_call" => call("local_shell", &payload["action"]),
+        "web_search_call" => call("web_search", &payload["action"]),
+        "function_call_output" | "custom_tool_call_output" => result(id, &payload["output"]),
+        "item_completed" => {
+            scripted(string(&payload["item"]["id"]), string(&payload["item"]["type"]), &payload["item"])
+        }
+        "patch_apply_end" => scripted(id, "FileChange", payload),
+        "token_count" => vec![usage(origin, payload, &payload["info"]["last_token_usage"])],
+        "token_usage_record" => vec![usage(origin, payload, &payload["usage"])],
+        "turn_aborted" => vec![Body::Mark { mark: Mark::Interrupted }],
+        "error" => vec![Body::Mark { mark: Mark::ApiError }],
+        "compacted" => note(NoteKind::Compaction, &payload["message"]),
+        "thread_name_updated" => note(NoteKind::Title, &payload["thread_name"]),
+        _ if SILENT.contains(&kind) => Vec::new(),
+        _ => return Parsed { unknown: Some(kind.into()), ..Parsed::default() },
+    };
+    bodies.into()
+}
+
+/// The text of a string, of a list of blocks, or of JSON that was decoded.
+fn text(content: &Value) -> String {
+    let mut text = String::new();
+    match content {
+        Value::Array(blocks) => blocks.iter().for_each(|block| {
+            flatten(if block["type"].is_string() { &block["text"] } else { block }, &mut text);
+        }),
+        other => flatten(other, &mut text),
+    }
+    text.pop();
+    text
+}
+
+fn tool_name(call: &Value) -> String {
+    match string(&call["namespace"]) {
+        server if server.starts_with("mcp__") => format!("{}__{}", server.trim_end_matches('_'), string(&call["name"])),
+        _ => string(&call["name"]).into(),
+    }
+}
+
+fn user(origin: &Origin, message: &Value) -> Option<Body> {
+    let kinds = &message["internal_chat_message_metadata_passthrough"]["content_item_kinds"];
+    let mut typed = Vec::new();
+    for (index, block) in items(&message["content"]).iter().enumerate() {
+        let text = string(&block["text"]).trim();
+        if let Some(command) = text.strip_prefix("<user_shell_command>") {
+            let text = command.trim_end_matches("</user_shell_command>").trim().into();
+            return Some(Body::Note { kind: NoteKind::Shell, text });
+        }
+        let labelled = kinds[index].as_str().is_some_and(|kind| kind != "unknown" && !kind.starts_with("user."));
+        if !labelled && !text.is_empty() && !FROM_THE_CLIENT.iter().any(|opening| text.starts_with(opening)) {
+            // The editor's extension puts the open files first.
+            typed.push(text.split_once("## My request for Codex:").map_or(text, |(_, request)| request));
+        }
+    }
+    request(origin, &typed.join("\n"), Via::Typed)
+}
+
+fn result(call: &str, output: &Value) -> Vec<Body> {
+    if let Some(code) = output["metadata"]["exit_code"].as_i64() {
+        return vec![exited(call, code, string(&output["output"]))];
+    }
+    if let Some(answers) = output["answers"].as_object() {
+        let text = answers.values().map(text).collect::<Vec<_>>().join("\n");
+        return vec![exited(call, 0, ""), Body::Prompt { text, via: Via::Answer }];
+    }
+    let text = text(output);
+    let heading = text.split_once("\nOutput:\n").filter(|(heading, _)| heading.contains("Wall time"));
+    let opening = text.lines().next().unwrap_or_default();
+    vec![match heading {
+        Some((heading, output)) if heading.starts_with("Script failed") => failed(call, output),
+        Some((heading, output)) => {
+            let code = |line: &str| {
+                line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))?.parse().ok()
+            };
+            exited(call, heading.lines().rev().find_map(code).unwrap_or(0), output)
+        }
+        None if REFUSALS.iter().any(|refusal| opening.contains(refusal)) => refused(call),
+        None if FAILURES.iter().any(|failure| opening.starts_with(failure)) => failed(call, &text),
+        None => exited(call, 0, &text),
+    }]
+}
+
+/// Newer models call tools from a script, and such a call is recorded only as the event of its end.
+fn scripted(id: &str, kind: &str, item: &Value) -> Vec<Body> {
+    if !id.starts_with("exec-") && !id.starts_with("code-mode") {
+        return Vec::new();
+    }
+    let (name, input, output) = match kind {
+        "CommandExecution" => {
+            let workdir = string(&item["cwd"]).trim_start_matches("file://").replace("%20", " ");
+            let input = json!({"cmd": super::script(&item["command"]), "workdir": workdir});
+            ("exec_command".into(), input, text(&item["aggregated_output"]))
+        }
+        "FileChange" => {
+            ("apply_patch".into(), json!({"changes": item["changes"]}), text(&item["stdout"]) + &text(&item["stderr"]))
+        }
+        "McpToolCall" => {
+            let name = format!("mcp__{}__{}", string(&item["server"]), string(&item["tool"]));
+            (name, item["arguments"].clone(), text(&item["result"]["content"]) + &text(&item["error"]))
+        }
+        _ => return Vec::new(),
+    };
+    let result = match (string(&item["status"]), item["exit_code"].as_i64()) {
+        ("declined", _) => refused(id),
+        ("failed", None) => failed(id, &output),
+        (_, code) => exited(id, code.unwrap_or(0), &output),
+    };
+    vec![Body::ToolCall(Codex.call(id.into(), name, &input)), result]
+}
+
+/// Codex counts the cache within the input, and reasoning within the output.
+fn usage(origin: &Origin, report: &Value, used: &Value) -> Body {
+    let (cache_read, cache_write) = (count(&used["cached_input_tokens"]), count(&used["cache_write_input_tokens"]));
+    let input = count(&used["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
+    Body::Usage {
+        // The report holds the thread's running total, so no two are alike.
+        response: Id::of([&origin.session, &origin.thread, &report.to_string()]).to_string(),
+        model: report["model"].as_str().unwrap_or(&origin.model).into(),
+        tokens: Tokens { input, output: count(&used["output_tokens"]), cache_read, cache_write, ..Tokens::default() },
+    }
+}
