@@ -26,7 +26,8 @@ pub fn pieces(message: &Value) -> Vec<(String, Value)> {
     }
     let content =
         words(Some(&message["displayContent"]).filter(|typed| !typed.is_null()).unwrap_or(&message["content"]));
-    if !content.is_empty() && !(kind == "user" && FROM_THE_CLIENT.iter().any(|opening| content.starts_with(opening))) {
+    let is_the_clients = kind == "user" && FROM_THE_CLIENT.iter().any(|opening| content.starts_with(opening));
+    if !content.is_empty() && !is_the_clients {
         add(format!("{id} content"), "content", content.into());
     }
     if message["tokens"].is_object() {
