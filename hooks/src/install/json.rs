@@ -100,7 +100,7 @@ impl Document {
         let start =
             if gap.contains('\n') && !rest_of_line.trim_matches([',', ' ']).is_empty() { member.start } else { start };
         let comma = commas.get(index).or(commas.last()).map(|&at| at..at + 1);
-        self.splice([start..member.end].into_iter().chain(comma).map(|range| (range, String::new())))
+        self.splice(std::iter::once(start..member.end).chain(comma).map(|range| (range, String::new())))
     }
 
     fn append(&mut self, container: &Container, name: Option<&str>, value: &Value) -> Result<()> {
