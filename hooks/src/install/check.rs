@@ -42,8 +42,9 @@ impl Setup {
     pub fn obstacle(&self, agent: Agent) -> Option<Problem> {
         let folder = agent.folder(self);
         let text = |name| file::read(&folder.join(name)).ok().flatten().unwrap_or_default();
+        let json = |name| Document::parse(&text(name), Syntax::Comments).ok();
         let switched_off = |path: &[&str], off: bool| {
-            let settings = Document::parse(&text("settings.json"), Syntax::Comments).ok()?;
+            let settings = json("settings.json")?;
             let what = format!("{} is {off}, so {} runs no hooks", path.join("."), agent.title());
             let mend = format!("remove it from {}", folder.join("settings.json").display());
             (settings.get(path) == off).then(|| Problem::new(what, mend))
@@ -51,7 +52,7 @@ impl Setup {
         match agent {
             Agent::Claude => switched_off(&["disableAllHooks"], true),
             Agent::Gemini => switched_off(&["hooksConfig", "enabled"], false),
-            Agent::Codex if !codex::trusts(&text("config.toml"), &folder.join("hooks.json")) => Some(Problem::new(
+            Agent::Codex if !codex::trusts_hooks(&text("config.toml"), &json("hooks.json")?) => Some(Problem::new(
                 "Codex skips hooks until you trust them",
                 "start codex, and trust backstory's hooks when it asks or under /hooks",
             )),

@@ -1,11 +1,10 @@
 //! Codex's `config.toml`, which holds its MCP servers and which hooks the user has trusted.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
-use super::settings::{ADD_SERVER, MOVE_SERVER, REMOVE_SERVER, SERVER, is_our_server};
+use super::json::Document;
+use super::settings::{ADD_SERVER, MOVE_SERVER, REMOVE_SERVER, SERVER, is_our_server, our_hooks};
 use super::{Draft, PLACES};
 
 const SERVERS: &str = "mcp_servers";
@@ -70,13 +69,16 @@ pub(super) fn remove_server(draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
-/// Whether the user has trusted any hook of the file `hooks`. Only Codex can tell whether one has changed since.
-pub fn trusts(config: &str, hooks: &Path) -> bool {
+/// Whether the user has trusted each of our hooks. Only Codex can tell whether one has changed since.
+pub fn trusts_hooks(config: &str, hooks: &Document) -> bool {
     let Ok(config) = parse(config) else { return false };
     let states = config.get("hooks").and_then(|hooks| hooks.get("state")?.as_table_like());
-    let is_of_file = |key: &str| {
-        key.rsplitn(4, ':').nth(3).is_some_and(|file| Path::new(file).canonicalize().ok() == hooks.canonicalize().ok())
-    };
-    states
-        .is_some_and(|states| states.iter().any(|(key, state)| is_of_file(key) && state.get("trusted_hash").is_some()))
+    let trusted =
+        states.iter().flat_map(|states| states.iter()).filter(|(_, state)| state.get("trusted_hash").is_some());
+    // A key is like `<file>:pre_tool_use:0:0`.
+    let trusted: Vec<String> = trusted.map(|(key, _)| key.replace('_', "")).collect();
+    our_hooks(hooks).iter().all(|[event, group, index]| {
+        let ending = format!("/hooks.json:{}:{group}:{index}", event.to_lowercase());
+        trusted.iter().any(|key| key.ends_with(&ending))
+    })
 }

@@ -61,6 +61,16 @@ fn commands(settings: &Document, event: &str) -> Vec<(String, String, String)> {
     commands
 }
 
+/// The event of each of our hooks, and the numbers of its group and of itself.
+pub fn our_hooks(settings: &Document) -> Vec<[String; 3]> {
+    let mut hooks = Vec::new();
+    for event in settings.get(&["hooks"]).as_object().into_iter().flat_map(|events| events.keys()) {
+        let ours = commands(settings, event).into_iter().filter(|(.., command)| is_our_hook(command));
+        hooks.extend(ours.map(|(group, index, _)| [event.clone(), group, index]));
+    }
+    hooks
+}
+
 impl Layout {
     pub(super) fn add(&self, setup: &Setup, draft: &mut Draft) -> Result<()> {
         let text = draft.text.as_deref().filter(|text| !super::file::is_blank(text));
@@ -101,23 +111,17 @@ impl Layout {
             let ours = settings.is_empty(path) && !draft.entry.found_empty.contains(&path.join("."));
             if ours { settings.remove(path) } else { Ok(()) }
         };
-        let events = settings.get(&["hooks"]).as_object().into_iter().flat_map(|events| events.keys().cloned());
-        let mut had_hooks = false;
-        for event in events.collect::<Vec<_>>() {
-            for (group, index, _) in
-                commands(&settings, &event).iter().rev().filter(|(.., command)| is_our_hook(command))
-            {
-                let path = ["hooks", &event, group, "hooks", index];
-                settings.remove(&path)?;
-                if settings.is_empty(&path[..4]) {
-                    settings.remove(&path[..3])?;
-                }
-                prune(&mut settings, &path[..2])?;
-                prune(&mut settings, &path[..1])?;
-                had_hooks = true;
+        let hooks = our_hooks(&settings);
+        for [event, group, index] in hooks.iter().rev() {
+            let path = ["hooks", event, group, "hooks", index];
+            settings.remove(&path)?;
+            if settings.is_empty(&path[..4]) {
+                settings.remove(&path[..3])?;
             }
+            prune(&mut settings, &path[..2])?;
+            prune(&mut settings, &path[..1])?;
         }
-        draft.steps.extend(had_hooks.then(|| "remove the hooks".into()));
+        draft.steps.extend(hooks.first().map(|_| "remove the hooks".into()));
         if let Some(Server { table, program, .. }) = self.server
             && is_our_server(settings.get(&[&[table, SERVER], program].concat()).as_str())
         {
