@@ -176,8 +176,8 @@ impl Projections {
     }
 
     /// Applies the next few megabytes of the log. With `flush`, or at the log's end unless `more_coming`, it also
-    /// makes them visible, and then returns up to where.
-    pub fn step(&self, log: &Log, rules: &Rules, flush: bool, more_coming: bool) -> Result<Option<Snapshot>> {
+    /// makes them visible, and then returns true.
+    pub fn step(&self, log: &Log, rules: &Rules, flush: bool, more_coming: bool) -> Result<bool> {
         let mut state = self.state.lock();
         let mut snapshot = log.snapshot();
         self.open_locked(&mut state, &snapshot, rules)?;
@@ -198,7 +198,7 @@ impl Projections {
             // Whatever was half done is dropped by opening everything again, at its last cursor.
             *state = State::default();
         }
-        applied.map(|()| flush.then_some(snapshot))
+        applied.map(|()| flush)
     }
 
     fn apply(

@@ -43,6 +43,8 @@ data! {
 
     #[derive(Default)]
     pub struct ToolCall {
+        /// What its result names it by.
+        #[serde(rename = "call")]
         pub id: String,
         pub name: String,
         /// The input, as text to search and show.

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{codemap, team, data, learning, moment, search, status, task, tool, usage};
+use crate::{codemap, data, learning, moment, search, status, task, team, tool, usage};
 
 pub const PROTOCOL: u32 = 1;
 

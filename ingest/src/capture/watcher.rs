@@ -20,14 +20,15 @@ impl Watcher {
         Self { hint: Arc::new(hint), watches: BTreeMap::new() }
     }
 
-    /// Watches those of `roots` that exist, and returns what stands in the way.
-    pub fn watch(&mut self, roots: &[Root]) -> Vec<Problem> {
+    /// Watches those of `roots` that exist. Returns those that were not watched until now, and what stands in the way.
+    pub fn watch(&mut self, roots: &[Root]) -> (Vec<PathBuf>, Vec<Problem>) {
         let inode = |path: &str| Path::new(path).metadata().ok().map(|folder| folder.ino());
         self.watches
             .retain(|path, (watched, _)| roots.iter().any(|root| root.path == *path) && inode(path) == Some(*watched));
-        let mut problems = Vec::new();
+        let (mut unwatched, mut problems) = (Vec::new(), Vec::new());
         for Root { path, .. } in roots {
             let Some(inode) = inode(path).filter(|_| !self.watches.contains_key(path)) else { continue };
+            unwatched.push(path.into());
             match self.start(Path::new(path)) {
                 Ok(watcher) => drop(self.watches.insert(path.clone(), (inode, watcher))),
                 Err(error) => problems.push(Problem::new(
@@ -39,11 +40,7 @@ impl Watcher {
                 )),
             }
         }
-        problems
-    }
-
-    pub fn is_watching(&self, root: &Root) -> bool {
-        self.watches.contains_key(&root.path)
+        (unwatched, problems)
     }
 
     fn start(&self, root: &Path) -> notify::Result<RecommendedWatcher> {

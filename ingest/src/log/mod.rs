@@ -124,6 +124,12 @@ impl Log {
         MutexGuard::map(self.catalog.lock(), |catalog| catalog.get_or_insert_with(|| Catalog::read(&self.snapshot())))
     }
 
+    /// Has the frames read again for what they hold, so that rows lost to damage can be added anew.
+    pub fn forget_catalog(&self) {
+        let _appending = self.ledger.lock();
+        *self.catalog.lock() = None;
+    }
+
     /// The offsets of a session's frames, in order.
     pub fn frames_of(&self, session: &str) -> Vec<u64> {
         self.catalog().frames_of_session.get(&session_hash(session)).cloned().unwrap_or_default()

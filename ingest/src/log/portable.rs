@@ -86,7 +86,7 @@ impl Log {
     pub fn add_tombstones(&self, policy: &Policy, erasure: &Erasure) -> Result<()> {
         let runs = erasure.tombstones()?.into_iter().map(|(origin, row)| Run { origin, rows: vec![row] });
         self.append(policy, runs.collect(), &[])?;
-        *self.catalog.lock() = None;
+        self.forget_catalog();
         Ok(())
     }
 

@@ -119,10 +119,14 @@ pub fn events(origin: &Origin, row: StoredRow) -> Result<(Vec<Event>, Option<Str
     let delegated = parsed.delegated || !origin.thread.is_empty();
     let event = |(index, mut body): (usize, Body)| {
         anchor_paths(&mut body, &origin.cwd);
-        let id = Id::from_bits(hash([row.key.to_le_bytes(), (index as u64).to_le_bytes()]));
-        Event { id, time: row.time, delegated, body }
+        Event { id: event_id(row.key, index), time: row.time, delegated, body }
     };
     Ok((parsed.bodies.into_iter().enumerate().map(event).collect(), parsed.unknown))
+}
+
+/// The id of a row's event at `index`.
+pub fn event_id(key: u64, index: usize) -> Id {
+    Id::from_bits(hash([key.to_le_bytes(), (index as u64).to_le_bytes()]))
 }
 
 fn anchor_paths(body: &mut Body, cwd: &str) {

@@ -176,7 +176,7 @@ impl Projection for Learnings {
                 all.of_story.entry(story).or_default().push(statement.source.id);
             }
             all.by_id.insert(statement.source.id, statement.into());
-Ok(())
+            Ok(())
         })?;
         all.curations = self.table.rows("SELECT json FROM curations", [], |row| table::json(row, 0))?;
         all.curations.sort_by_key(|(time, ..)| *time);

@@ -207,7 +207,7 @@ impl Projection for Sessions {
     fn load(&self) -> Result<()> {
         let sessions = self.table.rows("SELECT json FROM sessions", [], |row| table::json::<SessionInfo>(row, 0))?;
         let sessions = sessions.into_iter().map(|session| (session.id.clone(), session.into())).collect();
-let mut state = State { sessions, ..State::default() };
+        let mut state = State { sessions, ..State::default() };
         self.table.rows("SELECT json FROM facts", [], |row| table::json(row, 0).map(|fact| state.learn(fact)))?;
         *self.state.write() = state;
         Ok(())

@@ -86,6 +86,7 @@ pub struct Space {
     /// None once the space is retired, so that a late vector of erased text is not written.
     cache: Mutex<Option<File>>,
     graph: OnceLock<Graph>,
+    growing: Mutex<()>,
     query_threads: OnceLock<Threads>,
 }
 
@@ -99,6 +100,7 @@ impl Space {
             contents: contents.into(),
             cache,
             graph: OnceLock::new(),
+            growing: Mutex::new(()),
             query_threads: OnceLock::new(),
         })
     }
@@ -223,15 +225,20 @@ impl Space {
         scored.into_iter().map(|(cosine, window)| (cosine, window.clone())).collect()
     }
 
-    /// Adds one vector to the graph, if there are enough for one. Returns whether it did. One thread may call it.
+    /// Whether there are enough vectors for a graph, and it lacks some.
+    pub fn graph_lags(&self) -> bool {
+        let embedded = self.contents.read().embedded.len();
+        embedded >= self.settings.graph_from
+            && self.graph.get().map_or(0, Graph::size) < embedded
+            && self.cache.lock().is_some()
+    }
+
+    /// Adds one vector to the graph if it lags. Returns whether it did.
     pub fn grow_graph(&self) -> bool {
+        let Some(_growing) = self.growing.try_lock().filter(|_| self.graph_lags()) else { return false };
         let contents = self.contents.read();
-        if contents.embedded.len() < self.settings.graph_from || self.cache.lock().is_none() {
-            return false;
-        }
         let graph = self.graph.get_or_init(|| Graph::new(contents.embedded.len()));
-        let next =
-            contents.embedded.get(graph.size()).and_then(|&entry| contents.entries[entry as usize].vector.clone());
+        let next = contents.entries[contents.embedded[graph.size()] as usize].vector.clone();
         drop(contents);
         next.map(|vector| graph.insert(vector)).is_some()
     }

@@ -199,6 +199,11 @@ impl Memory {
     /// Drops all that is in memory of what the log held, after an erasure.
     pub fn start_afresh(&self) {
         self.recall.live.lock().clear();
+        self.forget_ready();
+    }
+
+    /// Drops what was made from projections that have since been rebuilt.
+    pub fn forget_ready(&self) {
         self.recall.ready.lock().clear();
     }
 }

@@ -1,0 +1,145 @@
+//! `backstory forget`, `export`, `import` and `send`.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context as _, Result, bail};
+use backstory_schemas::Time;
+use backstory_schemas::status::{Export, Forget, Forgotten, Import, Selection, Send};
+use backstory_schemas::text::{self, count};
+
+use super::indexing::with_progress;
+use super::{Context, Outcome, filters, render};
+
+const LISTED_SESSIONS: usize = 20;
+
+#[derive(clap::Args)]
+pub struct ForgetArgs {
+    #[command(flatten)]
+    what: What,
+    /// Only show what would go
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct What {
+    /// One session, with its subagents
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// A project's sessions, learnings and tools
+    #[arg(long, value_name = "DIR", value_parser = filters::project)]
+    project: Option<String>,
+    /// All conversation before this time: 2026-02-09, 90d
+    #[arg(long, value_name = "DATE", value_parser = filters::time)]
+    before: Option<Time>,
+    /// Every row that holds this text, in any letter case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    matching: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct ImportArgs {
+    /// The output of `backstory export`; `-` for standard input
+    file: String,
+}
+
+fn plan(found: &Forgotten) -> String {
+    let rows = found
+        .sessions
+        .iter()
+        .take(LISTED_SESSIONS)
+        .map(|session| vec![session.session.clone(), session.rows.to_string(), session.title.clone()]);
+    let table = if found.sessions.is_empty() {
+        String::new()
+    } else {
+        render::table(&["Session", ">Rows", "First task"], rows)
+    };
+    format!(
+        "{table}This erases {} of {}, and all that was derived from them.",
+        count(found.rows, "row"),
+        count(found.sessions.len(), "session")
+    )
+}
+
+pub fn forget(context: &Context, ForgetArgs { what, dry_run, yes }: ForgetArgs) -> Result<Outcome> {
+    let What { session, project, before, matching } = what;
+    let selection = session
+        .map(Selection::Session)
+        .or(project.map(Selection::Project))
+        .or(before.map(Selection::Before))
+        .or(matching.map(Selection::Matching));
+    let selection = selection.context("name what to forget")?;
+    let found = context.client.call(Forget { selection: selection.clone(), erase: false })?;
+    if found.rows == 0 {
+        return context.nothing("Nothing that is stored matches, so nothing was erased.");
+    } else if dry_run {
+        return context.report(&found, plan);
+    }
+    context.confirm(&plan(&found), "Erase them for good?", yes)?;
+    let erased = with_progress(context, Forget { selection, erase: true })?;
+    context.report(&erased, |erased| {
+        format!(
+            "Erased {}. Your agent's own transcripts are as they were, and these rows will not be read again.",
+            count(erased.rows, "row")
+        )
+    })
+}
+
+pub fn export(context: &Context) -> Result<Outcome> {
+    let mut from = None;
+    loop {
+        let page = context.client.call(Export { from })?;
+        std::io::stdout().write_all(page.lines.as_bytes())?;
+        from = page.next;
+        if from.is_none() {
+            return Ok(Outcome::Done);
+        }
+    }
+}
+
+pub fn import(context: &Context, ImportArgs { file }: ImportArgs) -> Result<Outcome> {
+    // The service reads the file twice, tombstones first, so a stream has to be put down somewhere.
+    let mut copy = None;
+    if file == "-" || std::fs::metadata(&file).is_ok_and(|file| !file.is_file() && !file.is_dir()) {
+        let mut input: Box<dyn Read> =
+            if file == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(&file)?) };
+        std::io::copy(&mut input, copy.insert(tempfile::NamedTempFile::new()?))?;
+    }
+    let file = copy.as_ref().map_or_else(
+        || filters::path(&file).map_err(anyhow::Error::msg),
+        |copy| Ok(copy.path().to_string_lossy().into()),
+    )?;
+    let imported = with_progress(context, Import { file })?;
+    context.report(&imported, |imported| {
+        let erased = if imported.erased > 0 {
+            format!(" Erased {} that had been forgotten there.", count(imported.erased, "row"))
+        } else {
+            String::new()
+        };
+        format!(
+            "Added {}; {} were already here, forgotten or excluded.{erased}",
+            count(imported.added, "row"),
+            imported.left_out
+        )
+    })?;
+    if !imported.bad_lines.is_empty() {
+        bail!(
+            "the rest was imported, but some lines are not records; export the file again to get them:\n{}",
+            imported.bad_lines.join("\n")
+        );
+    }
+    Ok(Outcome::Done)
+}
+
+pub fn send(context: &Context) -> Result<Outcome> {
+    let input = std::io::read_to_string(std::io::stdin()).context("standard input is not UTF-8")?;
+    let (input, mut added) = (text::mend_surrogates(input.trim_start_matches('\u{feff}')), 0);
+    for send in serde_json::Deserializer::from_str(&input).into_iter::<Send>() {
+        added += context.client.call(send.context("the input does not follow send.schema.json")?)?;
+    }
+    context.report(&serde_json::json!({"added": added}), |_| format!("Stored {}.", count(added, "new event")))
+}

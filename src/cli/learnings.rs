@@ -1,0 +1,156 @@
+//! `backstory remember` and `backstory learnings`.
+
+use anyhow::Result;
+use backstory_schemas::Id;
+use backstory_schemas::learning::{
+    Curate, Curation, Learning, LearningFilter, LearningKind, Lesson, Remember, Standing, Trigger, Voice,
+};
+use backstory_schemas::search::{Show, Shown};
+
+use super::{Context, Outcome, filters, render};
+
+#[derive(clap::Args)]
+struct Triggers {
+    /// Bring it up at shell commands that match, such as 'npm install*'
+    #[arg(long, value_name = "GLOB")]
+    command: Vec<String>,
+    /// Bring it up at edits of files that match, such as 'migrations/**'
+    #[arg(long, value_name = "GLOB")]
+    path: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct RememberArgs {
+    /// The rule, as you would say it
+    #[arg(required = true)]
+    text: Vec<String>,
+    #[command(flatten)]
+    triggers: Triggers,
+    /// Bring it up when a prompt or the agent's thinking has these words
+    #[arg(long, value_name = "WORDS")]
+    phrase: Vec<String>,
+    /// Say it at the start of every session
+    #[arg(long)]
+    golden: bool,
+    /// Deny the calls that match --command or --path
+    #[arg(long)]
+    guard: bool,
+    /// For every project, not only this one
+    #[arg(long)]
+    global: bool,
+}
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: List,
+}
+
+#[derive(clap::Args)]
+struct List {
+    /// Only this project's, and the global ones
+    #[arg(long, short, value_name = "DIR", value_parser = filters::project)]
+    project: Option<String>,
+    /// rule; endpoint, version, preference, decision, constraint; workaround, mistake, lesson, recommendation, success
+    #[arg(long, short)]
+    kind: Option<LearningKind>,
+    /// Include those that were rejected or superseded
+    #[arg(long)]
+    all: bool,
+    /// The most learnings to print
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List them, pinned ones first
+    List(List),
+    /// Show where one comes from, and what brings it up
+    #[command(alias = "show")]
+    Explain { id: Id },
+    /// Reword one
+    Edit {
+        id: Id,
+        #[arg(required = true)]
+        text: Vec<String>,
+    },
+    /// Make one a golden rule, said at the start of every session
+    Pin { id: Id },
+    /// Make a golden rule an ordinary one
+    Unpin { id: Id },
+    /// Accept one that an agent or a colleague suggested, or that you had rejected
+    #[command(alias = "accept")]
+    Approve { id: Id },
+    /// Never use this one again
+    Reject { id: Id },
+    /// Deny the calls that match its triggers, or the ones given here
+    Guard {
+        id: Id,
+        #[command(flatten)]
+        triggers: Triggers,
+    },
+    /// Let its calls run again
+    Unguard { id: Id },
+}
+
+impl Triggers {
+    fn list(self) -> Vec<Trigger> {
+        let paths = self.path.into_iter().map(|glob| Trigger::Path(glob.trim_start_matches("./").into()));
+        self.command.into_iter().map(Trigger::Command).chain(paths).collect()
+    }
+}
+
+fn stored(learning: &Learning) -> String {
+    let waits = learning.standing == Standing::Suggested;
+    let approve = format!(
+        "It takes effect once the user runs `backstory learnings approve {}` in their own terminal.",
+        learning.id
+    );
+    render::learning(learning) + if waits { &approve } else { "" }
+}
+
+pub fn remember(
+    context: &Context,
+    RememberArgs { text, triggers, phrase, golden, guard, global }: RememberArgs,
+) -> Result<Outcome> {
+    let (voice, confidence) = if context.agent().is_some() { (Voice::Agent, 0.7) } else { (Voice::User, 1.0) };
+    let triggers = triggers.list().into_iter().chain(phrase.into_iter().map(Trigger::Phrase)).collect();
+    let lesson = Lesson {
+        triggers,
+        golden,
+        guard,
+        global,
+        ..Lesson::new(LearningKind::Rule, voice, confidence, text.join(" "))
+    };
+    context.report(&context.client.call(Remember { cwd: context.cwd()?, lesson })?, stored)
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Outcome> {
+    let (id, change) = match args.command.unwrap_or(Command::List(args.list)) {
+        Command::List(List { project, kind, all, limit }) => {
+            let learnings = context.client.call(LearningFilter { project, kind, all, limit })?;
+            let none = "Nothing has been learned yet. `backstory remember` stores a rule.";
+            return context
+                .report_list(&learnings, none, |learnings| learnings.iter().map(render::learning_line).collect());
+        }
+        Command::Explain { id } => {
+            return match context.client.call(Show { id: id.to_string(), ..Show::default() })? {
+                Some(Shown::Learning { learning }) => context.report(&learning, stored),
+                _ => context.nothing(&format!("There is no learning {id}. `backstory learnings` lists them.")),
+            };
+        }
+        Command::Edit { id, text } => (id, Curation::Edit(text.join(" "))),
+        Command::Pin { id } => (id, Curation::Pin),
+        Command::Unpin { id } => (id, Curation::Unpin),
+        Command::Approve { id } => (id, Curation::Approve),
+        Command::Reject { id } => (id, Curation::Reject),
+        Command::Guard { id, triggers } => (id, Curation::Guard(triggers.list())),
+        Command::Unguard { id } => (id, Curation::Unguard),
+    };
+    context.ensure_user("change a learning")?;
+    context.report(&context.client.call(Curate { id, change })?, stored)
+}

@@ -1,0 +1,86 @@
+//! Replies as text for people, and for agents through MCP. Stored text gets here only through [`line`], [`inert`] or
+//! [`paint`], which keep it from sending escape sequences.
+
+mod conversation;
+mod hits;
+mod learning;
+mod table;
+mod task;
+
+use anstyle::{AnsiColor, Style};
+use backstory_schemas::search::Shown;
+use backstory_schemas::text::inert;
+
+pub use self::conversation::conversation;
+pub use self::hits::hits;
+pub use self::learning::{learning, learning_line, tool};
+pub use self::table::table;
+pub use self::task::{handoff, provenance, task, task_lines};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const ID: Style = AnsiColor::Cyan.on_default();
+pub const MATCH: Style = AnsiColor::Yellow.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
+    format!("{style}{}{style:#}", inert(&text.to_string()))
+}
+
+/// `1234567` as `1,234,567`.
+pub fn number(value: u64) -> String {
+    indicatif::HumanCount(value).to_string()
+}
+
+pub fn dollars(cost: Option<f64>) -> String {
+    cost.map_or_else(|| "unknown".into(), |cost| format!("${cost:.2}"))
+}
+
+pub fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}\n")).collect()
+}
+
+/// Whatever `show` found. Of each block of a conversation, `detail` characters are shown, and ten times as many of
+/// the block that was asked for.
+pub fn shown(shown: &Shown, detail: usize) -> String {
+    let resume = |command: &Option<String>| {
+        command.iter().map(|command| format!("{} {}\n", paint(DIM, "Resume:"), inert(command))).collect::<String>()
+    };
+    match shown {
+        Shown::Block { id, session, task, conversation: events } => {
+            let task = task.iter().map(task_lines).collect::<String>();
+            format!(
+                "{task}{} {}\n\n{}\n{}",
+                paint(DIM, "Session:"),
+                paint(ID, &session.id),
+                conversation(events, Some(*id), detail),
+                resume(&session.resume)
+            )
+        }
+        Shown::Task { task: found, session, conversation: events } => {
+            let resume = session.iter().map(|session| resume(&session.resume)).collect::<String>();
+            format!("{}{resume}\n{}", task(found), conversation(events, None, detail))
+        }
+        Shown::Session { session, tasks, conversation: events } => {
+            let about = format!(
+                "{}  {}  {}  {} to {}",
+                session.agent,
+                session.project,
+                session.branch,
+                session.started.minute(),
+                session.ended.minute()
+            );
+            let tasks: String = tasks.iter().map(task_lines).collect();
+            format!(
+                "{}\n{}\n{}\n{tasks}\n{}",
+                paint(BOLD, &session.id),
+                paint(DIM, about),
+                resume(&session.resume),
+                conversation(events, None, detail)
+            )
+        }
+        Shown::Learning { learning: found } => learning(found),
+        Shown::Tool { tool: found } => tool(found),
+    }
+}

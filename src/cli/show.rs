@@ -1,0 +1,58 @@
+//! `backstory show`.
+
+use anyhow::{Result, bail};
+use backstory_schemas::search::{Show, Shown};
+
+use super::{Context, Outcome, render};
+
+const AROUND_A_HIT: usize = 7;
+const PAGE: usize = 200;
+const DETAIL: usize = 1200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id from any listing, or the start of a session's id
+    id: String,
+    /// Print a brief for carrying on in a new session
+    #[arg(long)]
+    handoff: bool,
+    /// For a task, print its conversation too
+    #[arg(long, short)]
+    conversation: bool,
+    /// How many blocks of the conversation to print
+    #[arg(long, short = 'n', value_name = "N")]
+    blocks: Option<usize>,
+    /// Start at this block of the task or session
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    offset: usize,
+    /// Do not shorten long blocks
+    #[arg(long)]
+    full: bool,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Outcome> {
+    let is_paged = args.conversation || args.id.parse::<backstory_schemas::Id>().is_err();
+    let events = args.blocks.unwrap_or(if is_paged { PAGE } else { AROUND_A_HIT });
+    let Some(mut shown) =
+        context.client.call(Show { id: args.id.clone(), project: None, events, offset: args.offset })?
+    else {
+        return context
+            .nothing(&format!("Nothing has the id {:?}. `search`, `tasks` and `learnings` print ids.", args.id));
+    };
+    if args.handoff {
+        let tasks = match shown {
+            Shown::Block { task, .. } => Vec::from_iter(task),
+            Shown::Task { task, .. } => vec![task],
+            Shown::Session { tasks, .. } => tasks,
+            Shown::Learning { .. } | Shown::Tool { .. } => {
+                bail!("--handoff needs the id of a hit, a task or a session")
+            }
+        };
+        let brief = render::handoff(&tasks);
+        return context.report(&serde_json::json!({"handoff": brief, "tasks": tasks}), |_| brief.clone());
+    }
+    if let (Shown::Task { conversation, .. }, false, None) = (&mut shown, is_paged, args.blocks) {
+        conversation.events.clear();
+    }
+    context.report(&shown, |shown| render::shown(shown, if args.full { usize::MAX } else { DETAIL }))
+}

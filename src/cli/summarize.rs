@@ -1,0 +1,40 @@
+//! `backstory summarize`.
+
+use anyhow::{Result, bail};
+use backstory_schemas::Time;
+use backstory_schemas::status::Summarize;
+use backstory_schemas::text::count;
+
+use super::render::number;
+use super::{Context, Outcome, filters};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this project's tasks
+    #[arg(long, short, value_name = "DIR", value_parser = filters::project)]
+    project: Option<String>,
+    /// Only tasks from this time on
+    #[arg(long, value_name = "TIME", value_parser = filters::time)]
+    since: Option<Time>,
+    /// Call the LLM. Without this, only the estimate is printed
+    #[arg(long)]
+    run: bool,
+}
+
+pub fn run(context: &Context, Args { project, since, run }: Args) -> Result<Outcome> {
+    let report = context.client.call(Summarize { project, since, run })?;
+    let left = number(report.budget_left);
+    context.report(&report, |report| match run {
+        true => format!(
+            "Wrote up {}; {} kept the plain write-up. {left} tokens of today's budget are left.",
+            count(report.done, "task"),
+            report.failed
+        ),
+        false => format!(
+            "{} would take at most {} tokens, and {left} of today's budget are left. Add --run to go on.",
+            count(report.tasks, "task"),
+            number(report.estimated_tokens)
+        ),
+    })?;
+    report.note.map_or(Ok(Outcome::Done), |why| bail!(why))
+}

@@ -1,0 +1,61 @@
+//! `backstory usage`.
+
+use anyhow::Result;
+use backstory_schemas::text::line;
+use backstory_schemas::usage::{Grouping, UsageQuery, UsageReport, UsageRow};
+
+use super::filters::Filters;
+use super::render::{dollars, number, table};
+use super::{Context, Outcome};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// daily, monthly, project, session, model, agent or tool
+    #[arg(default_value_t)]
+    by: Grouping,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+fn render(report: &UsageReport, by: Grouping) -> String {
+    let rows = report.rows.iter().chain([&report.totals]);
+    if by == Grouping::Tool {
+        let share = |row: &UsageRow| format!("{:.1}%", 100.0 * row.failures as f64 / row.calls.max(1) as f64);
+        return table(
+            &["Tool", ">Calls", ">Failures", ">Share"],
+            rows.map(|row| vec![row.key.clone(), number(row.calls), number(row.failures), share(row)]),
+        );
+    }
+    let cells = |row: &UsageRow| {
+        let counts = [row.tokens.input, row.tokens.output, row.tokens.cache_write, row.tokens.cache_read].map(number);
+        let cost = if row.cost.is_none() && row.known_cost > 0.0 {
+            format!("{} + unknown", dollars(Some(row.known_cost)))
+        } else {
+            dollars(row.cost)
+        };
+        [row.key.clone()].into_iter().chain(counts).chain([cost]).collect()
+    };
+    let mut text = table(&["", ">Input", ">Output", ">Cache write", ">Cache read", ">Cost"], rows.map(cells));
+    if !report.unpriced.is_empty() {
+        text += &format!(
+            "\nNo price is known for {}. Add it under [prices] in config.toml.",
+            line(&report.unpriced.join(", "), 400)
+        );
+    }
+    text
+}
+
+pub fn run(context: &Context, Args { by, filters }: Args) -> Result<Outcome> {
+    let Filters { project, session, agent, since, until } = filters;
+    let report = context.client.call(UsageQuery {
+        by,
+        project,
+        session,
+        agent,
+        since,
+        until,
+        zone: std::env::var("TZ").ok(),
+    })?;
+    context.report(&report, |report| render(report, by))?;
+    Ok(if report.rows.is_empty() { Outcome::Nothing } else { Outcome::Done })
+}

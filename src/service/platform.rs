@@ -1,0 +1,31 @@
+//! What differs between Linux and macOS in running the service.
+
+/// Lowers the calling thread's priority, and that of the threads that it starts.
+pub fn yield_to_others() {
+    // Linux keeps a nice value for each thread.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(19);
+    // SAFETY: it takes no pointer, and affects only the calling thread.
+    #[cfg(target_os = "macos")]
+    unsafe {
+        libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_UTILITY, 0);
+    }
+}
+
+/// glibc keeps freed memory for the process unless it is asked for it.
+pub fn return_free_memory() {
+    // SAFETY: it takes no pointer, and is thread-safe.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Whether the disk that holds `path` has too little room to work in.
+pub fn is_disk_full(path: &std::path::Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 32 << 20)
+}

@@ -1,0 +1,117 @@
+//! `config.toml`, read again whenever it changes. A broken one leaves the last good settings in force, since falling
+//! back on the defaults would store the projects that the user has excluded.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Error, Result};
+use backstory_hooks::Home;
+use backstory_ingest::capture::Stamp;
+use backstory_ingest::{Policy, files};
+use backstory_projector::learnings::Rules;
+use backstory_projector::vectors::{self, ModelSource};
+use backstory_query::Settings;
+use backstory_schemas::config::Config;
+use backstory_schemas::status::Problem;
+use parking_lot::Mutex;
+
+use super::health::Health;
+use super::{Service, platform};
+
+pub struct SettingsFile {
+    /// The file when it was last read.
+    stamp: Mutex<Option<Stamp>>,
+}
+
+fn stamp(home: &Home) -> Option<Stamp> {
+    home.config_file.metadata().ok().as_ref().map(Stamp::from)
+}
+
+fn last_good(home: &Home) -> PathBuf {
+    home.state.join("config.last-good.toml")
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The folder of the cached vectors, whether or not vectors are on.
+pub fn vector_cache(home: &Home, config: &Config) -> PathBuf {
+    folder(home, &config.vectors.cache).unwrap_or_else(|| home.state.join("vectors"))
+}
+
+fn folder(home: &Home, setting: &str) -> Option<PathBuf> {
+    let path = setting.strip_prefix("~/").map_or_else(|| home.state.join(setting), |rest| home.user.join(rest));
+    (!setting.is_empty()).then_some(path)
+}
+
+fn hub(home: &Home) -> ModelSource {
+    let caches = variable("XDG_CACHE_HOME").map_or_else(|| home.user.join(".cache"), PathBuf::from);
+    let root = variable("HF_HOME").map_or_else(|| caches.join("huggingface"), PathBuf::from);
+    let offline =
+        variable("HF_HUB_OFFLINE").is_some_and(|value| !["0", "false", "no"].contains(&value.to_lowercase().as_str()));
+    let endpoint = (!offline).then(|| variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into()));
+    ModelSource::Hub { cache: variable("HF_HUB_CACHE").map_or_else(|| root.join("hub"), PathBuf::from), endpoint }
+}
+
+fn compile(home: &Home, text: &str) -> Result<Settings> {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let config = Config::parse(text, variables).map_err(Error::msg)?;
+    let vectors = config.vectors.enabled.then(|| vectors::Settings {
+        model: folder(home, &config.vectors.model).map_or_else(|| hub(home), ModelSource::Folder),
+        cache: vector_cache(home, &config),
+        graph_from: config.vectors.graph_from,
+    });
+    Ok(Settings {
+        policy: Policy::new(&config, &home.user)?,
+        rules: Rules::new(&config)?,
+        vectors,
+        machine: platform::host_name(),
+        config,
+    })
+}
+
+/// Reads the file, and keeps a copy if it is good.
+fn read(home: &Home, health: &Health) -> Result<Settings> {
+    let text = match std::fs::read_to_string(&home.config_file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        text => text.context("save it as UTF-8, readable by you"),
+    };
+    let read = text.and_then(|text| {
+        let settings = compile(home, &text)?;
+        if std::fs::read_to_string(last_good(home)).unwrap_or_default() != text {
+            drop(files::write_atomically(&last_good(home), text.as_bytes()));
+        }
+        Ok(settings)
+    });
+    let read = read.with_context(|| format!("the settings in {} are not valid", home.config_file.display()));
+    let problem = |error: &Error| {
+        Problem::new(format!("{error:#}").trim_end(), "correct the file; until then the last good settings hold")
+    };
+    health.report("settings", read.as_ref().err().map(problem));
+    read
+}
+
+impl SettingsFile {
+    /// With a broken file and no last good one, there is no knowing what the user meant to exclude, so nothing runs.
+    pub fn open(home: &Home, health: &Health) -> Result<(Self, Settings)> {
+        let stamp = stamp(home).into();
+        let settings = read(home, health)
+            .or_else(|error| compile(home, &std::fs::read_to_string(last_good(home)).map_err(|_| error)?))?;
+        Ok((Self { stamp }, settings))
+    }
+}
+
+impl Service {
+    pub(super) fn reload_settings(&self) {
+        let (mut known, now) = (self.settings_file.stamp.lock(), stamp(&self.home));
+        if std::mem::replace(&mut *known, now) != now
+            && let Ok(settings) = read(&self.home, &self.health)
+        {
+            self.memory.configure(settings);
+            self.capture.rescan();
+            [&self.projecting.bell, &self.embedding.bell, &self.llm.bell].iter().for_each(|bell| bell.ring());
+        }
+    }
+}

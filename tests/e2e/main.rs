@@ -1,0 +1,18 @@
+//! The installed programs, driven as users and agents drive them, each test in a home of its own.
+
+mod support;
+
+mod agents;
+mod archive;
+mod code_map;
+mod llm;
+mod mcp;
+mod pipeline;
+mod recall;
+mod schemas;
+mod service;
+mod setup;
+mod team;
+mod tools;
+mod web;
+mod why;
