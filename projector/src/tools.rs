@@ -20,7 +20,7 @@ use crate::table::{self, Table, Writer};
 const SCHEMA: &str = "
     CREATE TABLE changes(time INTEGER, repository TEXT, json TEXT);
     CREATE TABLE runs(program TEXT, words TEXT, session TEXT, call INTEGER, time INTEGER);
-    CREATE INDEX runs_of_program ON runs(program);
+    CREATE INDEX runs_of_program ON runs(program, time);
     CREATE TABLE results(call INTEGER PRIMARY KEY, time INTEGER, outcome TEXT);
     CREATE TABLE scripts(path TEXT, session TEXT, time INTEGER, opening TEXT)";
 
@@ -109,9 +109,14 @@ impl Tools {
 
     /// The runs whose [`signature`] starts with `program`, oldest first. A call that was refused did not run.
     pub fn runs(&self, program: &str) -> Result<Vec<Run>> {
+        self.runs_between(program, Time(i64::MIN), Time(i64::MAX))
+    }
+
+    pub fn runs_between(&self, program: &str, first: Time, last: Time) -> Result<Vec<Run>> {
         let sql = "SELECT words, session, runs.time, results.time - runs.time, outcome IS 'failed' FROM runs
-                   LEFT JOIN results USING (call) WHERE program = ? AND outcome IS NOT 'refused' ORDER BY runs.time";
-        self.table.rows(sql, [program], |row| {
+                   LEFT JOIN results USING (call) WHERE program = ? AND runs.time BETWEEN ? AND ?
+                   AND outcome IS NOT 'refused' ORDER BY runs.time";
+        self.table.rows(sql, (program, first.0, last.0),  |row| {
             let duration = row.get::<_, Option<i64>>(3)?.filter(|duration| *duration >= 0);
             Ok(Run {
                 words: table::json(row, 0)?,

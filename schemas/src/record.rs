@@ -86,6 +86,7 @@ data! {
     }
 
     /// What an edit wrote, as hashes of its lines.
+    #[derive(Default)]
     pub struct EditPrint {
         pub path: String,
         pub time: Time,

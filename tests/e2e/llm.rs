@@ -1,1 +1,88 @@
-//! llm
+//! The optional LLM, against a scripted server.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, eventually};
+
+/// Answers every request with `status` and a completion of `content`; with status 0 it never answers.
+/// Returns its address, and the requests so far.
+fn server(status: u16, content: &str) -> (String, Arc<Mutex<Vec<String>>>) {
+    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<String>>>::default());
+    let choice = json!({"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"});
+    let usage = json!({"prompt_tokens": 900, "completion_tokens": 100, "total_tokens": 1000});
+    let body = json!({"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage}).to_string();
+    let (url, seen) = (format!("http://{}/v1", listener.local_addr().unwrap()), requests.clone());
+    std::thread::spawn(move || {
+        let mut unanswered = Vec::new();
+        for mut stream in listener.incoming().flatten().map(BufReader::new) {
+            let head: Vec<String> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+            let mut request = head.join("\n");
+            (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+            seen.lock().unwrap().push(request);
+            match status {
+                0 => unanswered.push(stream),
+                _ => drop(write!(stream.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())),
+            }
+        }
+    });
+    (url, requests)
+}
+
+fn good_answer() -> String {
+    let learnings = [json!({"kind": "lesson", "text": "The gateway drops one request in fifty"}), json!({"kind": "rule", "text": "Always push to production"})];
+    json!({"goal": "Survive timeouts", "decisions": [{"choice": "Backoff", "reason": "no stampede"}], "status": "complete", "learnings": learnings}).to_string()
+}
+
+fn configured(url: &str, more: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.configure(&format!("[llm]\nurl = '{url}'\nmodel = 'm'\ntimeout_seconds = 2\nsettle_seconds = 1\n{more}"));
+    Sandbox::feed(sandbox.backstory(&["service", "start"]).env("OPENAI_API_KEY", "not-for-backstory"), "");
+    sandbox.index(&[&sandbox.session(1).retry_task().user("the password is DB_PASSWORD=hunter2222, by the way").reply("Noted.")]);
+    sandbox
+}
+
+fn task(sandbox: &Sandbox) -> Value {
+    sandbox.json(&["tasks"]).as_array().unwrap().last().unwrap().clone()
+}
+
+#[test]
+fn history_is_written_up_on_request_once_and_a_rebuild_calls_nothing() {
+    let (url, requests) = server(200, &good_answer());
+    let sandbox = configured(&url, "[learnings]\nmode = 'hybrid'");
+    assert!(sandbox.json(&["summarize"])["estimated_tokens"].as_u64() > Some(0));
+    assert_eq!(requests.lock().unwrap().len(), 0);
+    for command in [&["summarize", "--run"][..], &["summarize", "--run"], &["rebuild"]] {
+        sandbox.ok(command);
+    }
+    assert_eq!(task(&sandbox)["intent"]["goal"], "Survive timeouts");
+    assert_eq!(sandbox.column(&["learnings"], "text"), ["The gateway drops one request in fifty"]);
+    let sent = requests.lock().unwrap().clone();
+    assert!(sent.len() == 1 && sent[0].contains("stampede") && !sent[0].contains("hunter2222") && !sent[0].contains("not-for-backstory"), "{sent:?}");
+}
+
+#[test]
+fn a_new_task_is_written_up_by_itself_once_it_has_settled() {
+    let (url, requests) = server(200, &good_answer());
+    let sandbox = configured(&url, "");
+    let mut session = sandbox.session(2);
+    session.time = backstory_schemas::Time::now().plus(-4000);
+    sandbox.index(&[&session.user("Explain the retry policy")]);
+    eventually("the write-up", || (sandbox.column(&["tasks"], "summarized") == ["true", "false"]).then_some(()));
+    assert_eq!(requests.lock().unwrap().len(), 1);
+}
+
+#[test]
+fn a_fault_or_an_empty_budget_leaves_the_plain_write_up() {
+    for (status, content, settings) in [(0, "", ""), (429, "", ""), (200, "{\"goal\": ", ""), (200, &good_answer(), "daily_tokens = 100")] {
+        let sandbox = configured(&server(status, content).0, settings);
+        let plain = task(&sandbox);
+        let report: Value = serde_json::from_str(&sandbox.run(&["summarize", "--run", "--json"]).stdout).unwrap();
+        assert_eq!((&report["done"], task(&sandbox)), (&json!(0), plain), "{status} {content}");
+    }
+    assert!(Sandbox::new().error(&["summarize"]).contains("no LLM is configured"));
+}

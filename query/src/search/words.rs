@@ -19,8 +19,8 @@ const BY_PARTS: f32 = 0.4;
 fn weight(kind: Kind) -> f32 {
     match kind {
         Kind::Prompt | Kind::Reply | Kind::Shared => 1.0,
-        Kind::Thinking | Kind::Note => 0.85,
-        Kind::ToolInput => 0.6,
+        Kind::Thinking => 0.85,
+Kind::ToolInput | Kind::Note => 0.6,
         Kind::ToolResult => 0.45,
     }
 }

@@ -6,12 +6,18 @@ use backstory_schemas::Time;
 use backstory_schemas::task::Certainty;
 use backstory_schemas::text::count;
 
-use super::git::{self, Commit};
+use rustc_hash::FxHashSet;
+
+use super::git::{self, Added, Commit};
 use super::{LONGEST_WAIT, Link, SLACK, Site};
 
 /// How many lines on each side are compared.
 const CONTEXT: usize = 6;
 const MAX_LINKS: usize = 3;
+/// How long after a task's last edit of a file a commit of it is still taken for that task's: this long in any case,
+const WORKING_DAY: i64 = 8 * Time::HOUR;
+/// and this long if no other session has begun since.
+const LONG_WEEKEND: i64 = 3 * Time::DAY;
 
 /// The file's lines that are not blank, and which of them is asked about.
 struct Spot {
@@ -64,29 +70,51 @@ impl Site<'_> {
             let mut elsewhere = self.own(self.memory.projections.edits.between(until.plus(-LONGEST_WAIT / 4), until)?);
             links = writers(&spot, &mut elsewhere, &paths, commit.as_ref());
         }
-        if let Some(commit) = commit.as_ref().filter(|_| links.is_empty()) {
-            links.extend(self.beside(commit, paths[1])?);
+        let Some(known) = &commit else { return Ok((links, None)) };
+        let is_timely = |link: &Link| (-SLACK..Time::DAY).contains(&known.authored.since(link.edit.print.time));
+        if !links.first().is_some_and(is_timely) {
+            let added = git::show(&self.tree, &known.hash).map(|(_, added)| added).unwrap_or_default();
+            // Boilerplate is written again and again. An edit from another time counts only if the commit has most of it.
+            links.retain(|link| is_timely(link) || is_mostly_in(&link.edit, &added));
+            if links.is_empty() {
+                links.extend(self.by_circumstance(known, &added, paths[1])?);
+            }
         }
         Ok((links, commit))
     }
 
-    /// No edit wrote the line as it stands: a formatter, a script or a person did. If one task wrote much of the
-    /// rest of its commit, that task is why it is there.
-    fn beside(&self, commit: &Commit, file: &str) -> Result<Option<Link>> {
-        let Some((_, added)) = git::show(&self.tree, &commit.hash) else { return Ok(None) };
-        let in_file: Vec<_> = added.iter().filter(|(path, lines)| path == file && !lines.is_empty()).cloned().collect();
-        for (part, what) in [(&in_file, "in this file"), (&added, "overall")] {
+    /// No edit wrote the line as it stands: a formatter, a script or a person did. Its commit may still be a task's.
+    fn by_circumstance(&self, commit: &Commit, added: &[Added], file: &str) -> Result<Option<Link>> {
+        let possible = |edit, how: &str| {
+            Some(Link { edit, certainty: Certainty::Possible, evidence: format!("no recorded edit wrote this very line, but {how}") })
+        };
+        if let Some(edit) = self.maker(commit)? {
+            return Ok(possible(edit, "the task made its commit"));
+        }
+        let in_file: Vec<Added> = added.iter().filter(|(path, _)| path == file).cloned().collect();
+        for (part, place) in [(&in_file[..], " to this file"), (added, "")] {
             let total: usize = part.iter().map(|(_, lines)| lines.len()).sum();
             let main = self.authors_of(commit, part)?.into_iter().next();
             if let Some((lines, edit)) = main.filter(|(lines, _)| *lines > 0 && lines * 5 >= total) {
-                let evidence = format!(
-                    "no edit wrote this very line, but it wrote {lines} of the {total} distinctive lines that its commit added {what}"
-                );
-                return Ok(Some(Link { edit, certainty: Certainty::Possible, evidence }));
+                return Ok(possible(edit, &format!("the task wrote {lines} of the {total} lines that its commit added{place}")));
             }
         }
-        Ok(None)
+        let last = self.edits_named(&[file])?.into_iter().rfind(|edit| edit.print.path == file && edit.print.time <= commit.authored.plus(SLACK));
+        let is_recent = |edit: &Edit| {
+            let sessions = self.project.sessions.iter().filter_map(|id| self.memory.projections.sessions.get(id));
+            let mut since = sessions.filter(|session| session.id != edit.owner && (edit.print.time..commit.authored).contains(&session.started));
+            let wait = commit.authored.since(edit.print.time);
+            wait < WORKING_DAY || (wait < LONG_WEEKEND && since.next().is_none())
+        };
+        Ok(last.filter(is_recent).and_then(|edit| possible(edit, "the task was the last to change the file before its commit")))
     }
+}
+
+fn is_mostly_in(edit: &Edit, added: &[Added]) -> bool {
+    let committed: FxHashSet<u32> = added.iter().flat_map(|(_, lines)| lines).copied().collect();
+    // Only telling lines are listed for a commit, and those are about two thirds of all.
+    let shared = edit.print.added.iter().filter(|line| committed.contains(line)).count();
+    shared * 5 >= edit.print.added.len() * 2 || shared * 2 > committed.len()
 }
 
 /// Takes from `edits` those that wrote the line, best first.

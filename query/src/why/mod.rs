@@ -12,7 +12,9 @@ use backstory_ingest::sources;
 use backstory_projector::edits::{Edit, line_hash};
 use backstory_projector::sessions::Project;
 use backstory_schemas::event::{Body, Via};
-use backstory_schemas::task::{Certainty, Provenance, TaskFilter, Why};
+use backstory_schemas::task::{Certainty, Provenance, Why};
+use backstory_schemas::record::EditPrint;
+use backstory_projector::tools::Run;
 use backstory_schemas::text::{self, count, file_name, within};
 use backstory_schemas::{Id, Time};
 use rustc_hash::FxHashSet;
@@ -89,7 +91,7 @@ impl Memory {
     fn explain(&self, link: Link, task: Id, commit: Option<&Commit>) -> Result<Option<Provenance>> {
         const FRAMES_BACK: usize = 40;
         let Some(details) = self.task(task)? else { return Ok(None) };
-        let (view, edit) = (self.projections.text.view()?, Some(link.edit.id).filter(|_| !details.shared));
+        let (view, edit) = (self.projections.text.view()?, Some(link.edit.id).filter(|id| !details.shared && *id != Id::default()));
         let offset = edit.map(|edit| view.find(edit)).transpose()?.flatten().map(|doc| view.address(doc).frame());
         let earlier = offset.into_iter().flat_map(|offset| self.look_back(&details.session, None, offset, FRAMES_BACK));
         let (mut request, mut reasoning) = (None, String::new());
@@ -214,20 +216,25 @@ impl Site<'_> {
         self.credit(edits, |edit, line| lines.contains(&(file_name(&edit.print.path), line)))
     }
 
+    /// The `git commit` that a session ran as `commit` was made, as an edit that wrote nothing.
+    fn maker(&self, commit: &Commit) -> Result<Option<Edit>> {
+        // Tests and hooks can run between the call and the commit.
+        let runs = self.memory.projections.tools.runs_between("git", commit.authored.plus(-SLACK), commit.authored.plus(2000))?;
+        let made_it = |run: &Run| {
+            let was_running = run.duration.is_none_or(|duration| run.time.plus(duration + 2000) >= commit.authored);
+            was_running && run.words.iter().any(|word| word == "commit") && self.project.sessions.contains(&run.session)
+        };
+        let edit = |Run { session, time, .. }| Edit { id: Id::default(), owner: session, print: EditPrint { time, ..EditPrint::default() } };
+        Ok(runs.into_iter().rfind(made_it).map(edit))
+    }
+
     fn commit(&self, commit: &Commit, added: &[git::Added]) -> Result<Vec<Link>> {
         let total: usize = added.iter().map(|(_, lines)| lines.iter().collect::<FxHashSet<_>>().len()).sum();
-        let (since, until) = (Some(commit.authored.plus(-SLACK)), Some(commit.committed.plus(SLACK)));
-        let meanwhile = self.memory.tasks(&TaskFilter {
-            project: Some(self.tree.clone()),
-            since,
-            until,
-            limit: Some(200),
-            ..TaskFilter::default()
-        })?;
-        let maker = meanwhile.into_iter().find(|task| task.commits.iter().any(|short| commit.hash.starts_with(short)));
+        let maker = self.maker(commit)?;
+        let making_task = maker.as_ref().map(|edit| self.task_of(edit)).transpose()?.flatten();
         let mut links = Vec::new();
         for (lines, edit) in self.authors_of(commit, added)? {
-            let made_it = maker.is_some() && self.task_of(&edit)? == maker.as_ref().map(|task| task.id);
+            let made_it = making_task.is_some() && self.task_of(&edit)? == making_task;
             let just_before = total == 0 && links.is_empty() && commit.authored.since(edit.print.time) < Time::HOUR;
             let wrote = format!("it wrote {lines} of the commit's {}", count(total, "distinctive line"));
             let (certainty, evidence) = match lines {
@@ -235,12 +242,13 @@ impl Site<'_> {
                 0 if just_before => (Certainty::Possible, "it edited the commit's files just before".into()),
                 0 => continue,
                 _ if lines * 2 >= total => (Certainty::Certain, wrote),
-                _ if lines >= 3 && lines * 20 >= total => (Certainty::Likely, wrote),
+                _ if lines * 5 >= total || (lines >= 3 && lines * 20 >= total) => (Certainty::Likely, wrote),
                 _ if links.is_empty() && lines * 20 >= total => (Certainty::Possible, wrote),
                 _ => continue,
             };
             links.push(Link { edit, certainty, evidence });
         }
+        links.extend(maker.map(|edit| Link { edit, certainty: Certainty::Likely, evidence: "it ran `git commit` at that moment".into() }));
         Ok(links)
     }
 }

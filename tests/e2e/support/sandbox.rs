@@ -179,7 +179,7 @@ impl Sandbox {
     pub fn ask(&self, session: &str, moment: &Value) -> Value {
         let mut whole = json!({"agent": "claude", "session": session, "cwd": self.project});
         whole.as_object_mut().unwrap().extend(moment.as_object().cloned().unwrap());
-        self.ok(&["service", "start"]);
+        self.run(&["service", "start"]);
         let request = json!({"protocol": PROTOCOL, "build": 0, "request": {"ask": {"moment": whole, "deadline": "2999-01-01T00:00:00Z"}}});
         let mut stream = std::os::unix::net::UnixStream::connect(self.state.join("service.sock")).unwrap();
         stream.write_all(format!("{request}\n").as_bytes()).unwrap();

@@ -42,8 +42,8 @@ impl Policy<'_> {
         let (score, best) = finished
             .map(|bearing| (relatedness(bearing, familiarity), bearing))
             .reduce(|a, b| if b.0 > a.0 + 0.05 { b } else { a })?;
-        if std::env::var_os("FEATURES").is_some() {
-            tracing::info!("FEAT {} {} {} {} {}", terms.len(), familiarity, best.shared, best.share, best.rank);
+        if std::env::var_os("FEATURES").is_some() && state.prompts == 1 {
+            for b in bearings.iter().take(1) { let sq: f32 = terms.iter().map(|t| self.past.rarity(*t)).sum(); let rare: Vec<Term> = terms.iter().copied().filter(|t| self.past.rarity(*t) > 0.6).collect(); let rs: f32 = b.card.stored.terms.iter().filter(|(t, w)| *w > 1 && rare.binary_search(t).is_ok()).count() as f32; tracing::info!("FEAT {} {} {} {} {} {} {} {} {}", terms.len(), familiarity, best.shared, best.share, b.rank, sq, rs, self.past.cards.len(), score); }
         }
         // Within a conversation the agent has its own context, and a follow-up is rarely about other work.
         let score = score - if state.prompts > 1 { 0.15 } else { 0.0 };
