@@ -46,7 +46,8 @@ data! {
         pub value: serde_json::Value,
         /// What was left out of the answer, and how to get it.
         pub cut: Option<String>,
-        pub status: MapStatus,
+        /// Null if no map was consulted.
+        pub status: Option<MapStatus>,
     }
 
     #[derive(Default)]

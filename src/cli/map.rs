@@ -1,12 +1,77 @@
 //! `backstory map`.
 
-use anyhow::Result;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use backstory_query::discover::{self, Confinement};
+use backstory_schemas::codemap::{Evaluation, MapAsk, MapQuery};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use serde_json::json;
 
 use super::{Context, Outcome};
 
-#[derive(clap::Args)]
-pub struct Args {}
+const MAX_TEXT_BYTES: usize = 1 << 20;
+const MAX_JSON_BYTES: usize = 32 << 20;
 
-pub fn run(_context: &Context, _args: Args) -> Result<Outcome> {
-    anyhow::bail!("`map` is not part of this build")
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  backstory map '(@ project :modules)'
+  backstory map '(@ (find-class "Order") :dependents)'
+  backstory map '(filter (lambda (c) (extends? c "Model")) (@ project :classes))'
+  backstory map '(graph-search "cache")'"#)]
+pub struct Args {
+    /// Scheme, with `project` bound to the map. Without it, a summary is printed
+    expression: Option<String>,
+    /// Write the whole map to this file, as Scheme
+    #[arg(long, value_name = "FILE", conflicts_with = "expression")]
+    write: Option<PathBuf>,
+    /// Be the process in which the service evaluates expressions
+    #[arg(long, hide = true, exclusive = true)]
+    evaluator: bool,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<Outcome> {
+    if args.evaluator {
+        let service = io::stdin().as_fd().try_clone_to_owned()?.into();
+        discover::serve(&service, Confinement { confine, peak_memory })?;
+        return Ok(Outcome::Done);
+    }
+    let ask = |ask| context.client.call(MapQuery { cwd: context.cwd()?, ask });
+    if let Some(file) = args.write {
+        let text = ask(MapAsk::Export)?.text;
+        std::fs::write(&file, &text).with_context(|| format!("cannot write {}", file.display()))?;
+        return context.report(&json!({"file": file, "bytes": text.len()}), |_| format!("Wrote {}.", file.display()));
+    }
+    let max_bytes = if context.json { MAX_JSON_BYTES } else { MAX_TEXT_BYTES };
+    let evaluate = |expression| MapAsk::Evaluate(Evaluation { expression, json: context.json, max_bytes });
+    let answer = ask(args.expression.map_or(MapAsk::Summary, evaluate))?;
+    let is_nothing = ["()", "#f"].contains(&answer.text.as_str()) || [json!([]), json!(false)].contains(&answer.value);
+    context.report(&answer.value, |_| answer.text)?;
+    if let Some(cut) = answer.cut {
+        writeln!(io::stderr(), "{cut}")?;
+    }
+    Ok(if is_nothing { Outcome::Nothing } else { Outcome::Done })
+}
+
+fn confine() -> io::Result<()> {
+    let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    // For what is allocated too fast for the evaluator's own watch. macOS has no such limit.
+    #[cfg(target_os = "linux")]
+    limit(Resource::Data, 2 << 30)?;
+    [Resource::Nofile, Resource::Nproc, Resource::Fsize, Resource::Core]
+        .into_iter()
+        .try_for_each(|none| limit(none, 0))?;
+    Ok(())
+}
+
+fn peak_memory() -> u64 {
+    // SAFETY: `rusage` is plain numbers, and the pointer is to one that outlives the call.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+        usage
+    };
+    usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }

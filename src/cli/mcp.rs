@@ -7,6 +7,6 @@ use super::{Context, Outcome};
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub fn run(_context: &Context, _args: Args) -> Result<Outcome> {
-    anyhow::bail!("`mcp` is not part of this build")
+pub fn run(context: &Context, _: Args) -> Result<Outcome> {
+    crate::mcp::run(context.client.clone(), context.cwd()?).map(|()| Outcome::Done)
 }

@@ -68,6 +68,8 @@ pub struct LiveMap<T> {
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
+    /// Whether the map is saved. It is locked while that happens.
+    saved: Mutex<bool>,
 }
 
 #[derive(Default)]
@@ -94,7 +96,8 @@ impl<T: Default + Send + Sync + 'static> Maps<T> {
     }
 
     /// The map of the working tree at `root`, which is started if it is not live. This does not wait for it.
-    pub fn open(&self, root: &Path) -> Result<Arc<LiveMap<T>>> {
+    /// Unless `saved`, nothing of it stays on disk.
+    pub fn open(&self, root: &Path, saved: bool) -> Result<Arc<LiveMap<T>>> {
         let root = root.canonicalize().with_context(|| format!("cannot map {}", root.display()))?;
         let is_too_wide = root.parent().is_none() || self.home.as_ref().is_some_and(|home| home.starts_with(&root));
         ensure!(root.is_dir() && !is_too_wide, "{} is not a project: change to a project's folder", root.display());
@@ -108,7 +111,7 @@ impl<T: Default + Send + Sync + 'static> Maps<T> {
             live.remove(&oldest);
         }
         let (messages, inbox) = mpsc::channel();
-        let (events, shared) = (messages.clone(), Arc::<Shared>::default());
+        let (events, shared) = (messages.clone(), Arc::new(Shared { saved: saved.into(), ..Shared::default() }));
         let keeper = Keeper {
             tree: Tree::new(root.clone(), self.mask.clone()),
             cache: Cache::new(&self.state, &root),
@@ -125,7 +128,14 @@ impl<T: Default + Send + Sync + 'static> Maps<T> {
         Ok(map)
     }
 
-    pub fn live(&self) -> usize {
+    /// Lets every map go. None is saved once this has returned.
+    pub fn discard(&self) {
+        let live = std::mem::take(&mut *self.live.lock());
+        live.values().for_each(|map| *map.shared.saved.lock() = false);
+    }
+
+    #[cfg(test)]
+    pub(super) fn live(&self) -> usize {
         self.live.lock().len()
     }
 }
@@ -206,6 +216,9 @@ impl<T> Keeper<T> {
     }
 
     fn restore(&mut self) {
+        if !*self.shared.saved.lock() {
+            let _ = std::fs::remove_dir_all(&self.cache.folder);
+        }
         let saved_at = self.cache.load().map(|(modules, saved_at)| {
             self.tree.restore(modules);
             saved_at
@@ -243,7 +256,9 @@ impl<T> Keeper<T> {
     }
 
     fn save(&mut self) {
+        let saved = self.shared.saved.lock();
         if self.save_at.take().is_some()
+            && *saved
             && let Err(error) = self.cache.save(&self.tree.modules())
         {
             tracing::warn!("cannot save the map in {}: {error}", self.cache.folder.display());

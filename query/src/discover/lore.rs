@@ -1,11 +1,15 @@
 //! What the log adds to a map. It is gathered for each question and never saved, so `forget` leaves none behind.
 
-use backstory_schemas::learning::{Learning, LearningKind, Standing, Voice};
-use backstory_schemas::task::{Task, TaskStatus};
+use anyhow::Result;
+use backstory_schemas::learning::{Learning, LearningFilter, LearningKind, Standing, Voice};
+use backstory_schemas::task::{Task, TaskFilter, TaskStatus};
 use backstory_schemas::text::line;
 use backstory_schemas::{Id, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::Memory;
+
+const MAX_TASKS: usize = 200;
 const MAX_LEARNINGS: usize = 500;
 const MAX_FILES: usize = 50;
 
@@ -38,11 +42,21 @@ pub struct Note {
 }
 
 impl Lore {
-    /// How many of the latest tasks make the history.
-    pub const TASKS: usize = 200;
+    /// Of the project that `directory` is in.
+    pub fn of(memory: &Memory, directory: &str) -> Result<Self> {
+        // Not `Memory::tasks`, which also reads each task's files and prices its tokens.
+        let owners: Vec<String> = memory.project_at(directory).0.owners().collect();
+        let latest = memory.projections.tasks.list(Some(&owners), &TaskFilter::default(), MAX_TASKS)?;
+        let mut tasks = Vec::new();
+        for (id, _) in latest {
+            tasks.extend(memory.local_task(id)?.map(|stored| stored.task));
+        }
+        let filter = LearningFilter { project: Some(directory.into()), ..LearningFilter::default() };
+        Ok(Self::new(&tasks, &memory.learnings(&filter)?))
+    }
 
     /// Takes the project's tasks and learnings, in any order.
-    pub fn new(tasks: &[Task], learnings: &[Learning]) -> Self {
+    pub(super) fn new(tasks: &[Task], learnings: &[Learning]) -> Self {
         let change = |task: &Task| Change {
             task: task.id,
             time: task.ended,
@@ -52,7 +66,6 @@ impl Lore {
         };
         let mut history: Vec<Change> = tasks.iter().filter(|task| !task.files.is_empty()).map(change).collect();
         history.sort_by_key(|change| std::cmp::Reverse(change.time));
-        history.truncate(Self::TASKS);
         let notes = |pinned: bool| {
             let active = learnings.iter().filter(|learning| learning.standing == Standing::Active);
             let note = |Learning { id, time, lesson, .. }: &Learning| Note {

@@ -49,7 +49,7 @@ impl Process {
         let (stream, childs_end) = UnixStream::pair()?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        command.env_clear().envs([NO_STEEL_HOME]).current_dir("/").stdin(OwnedFd::from(childs_end));
+        command.env_clear().envs([("HOME", "/"), NO_STEEL_HOME]).current_dir("/").stdin(OwnedFd::from(childs_end));
         let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         Ok(Self { child, stream, map: Arc::default() })
     }

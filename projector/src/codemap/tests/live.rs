@@ -38,7 +38,7 @@ impl Fixture {
 
     /// How many files a new start parses.
     fn parsed_at_start(&self) -> usize {
-        self.maps().open(&self.root).unwrap().current().unwrap().1.parsed
+        self.maps().open(&self.root, true).unwrap().current().unwrap().1.parsed
     }
 }
 
@@ -67,7 +67,7 @@ fn the_map_follows_edits_moves_and_ignore_files() {
     tree.write("node_modules/n.py", &def("n"));
     std::os::unix::fs::symlink("out/x.py", tree.root.join("link.py")).unwrap();
     let maps = tree.maps();
-    let map = maps.open(&tree.root).unwrap();
+    let map = maps.open(&tree.root, true).unwrap();
     assert_eq!(contents(&map), "a.py:a");
 
     tree.write("a.py", &def("edited"));
@@ -118,7 +118,7 @@ fn an_idle_map_is_let_go() {
     let tree = Fixture::new(&[("a.py", "")]);
     let mut maps = tree.maps();
     maps.idle = Duration::from_millis(20);
-    let map = Arc::downgrade(&maps.open(&tree.root).unwrap());
+    let map = Arc::downgrade(&maps.open(&tree.root, true).unwrap());
     eventually(|| (maps.live(), map.strong_count()), (0, 0));
 }
 
@@ -126,7 +126,7 @@ fn an_idle_map_is_let_go() {
 fn the_home_folder_and_those_above_it_are_refused() {
     let tree = Fixture::new(&[]);
     for root in tree.home.path().ancestors() {
-        let error = tree.maps().open(root).err().unwrap().to_string();
+        let error = tree.maps().open(root, true).err().unwrap().to_string();
         assert!(error.contains("is not a project"), "{error}");
     }
 }
@@ -135,7 +135,7 @@ fn the_home_folder_and_those_above_it_are_refused() {
 fn a_file_past_the_size_limit_costs_only_its_own_entry() {
     let tree = Fixture::new(&[("big.py", &"def big(): pass\n".repeat(70_000)), ("small.py", "def small(): pass")]);
     let maps = tree.maps();
-    let map = maps.open(&tree.root).unwrap();
+    let map = maps.open(&tree.root, true).unwrap();
     assert_eq!(contents(&map), "small.py:small");
     assert_eq!(map.at_hand().0.files[0].problem, "larger than 1 MB");
 }
