@@ -45,6 +45,9 @@ struct Server {
 pub fn run(client: Client, cwd: String) -> Result<()> {
     let server = Server { project: Project { client, cwd }, announced: false.into(), map_ready: Arc::default() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // The service and the map get under way while the client is still shaking hands.
+    let project = server.project.clone();
+    runtime.spawn_blocking(move || project.map(MapAsk::Description));
     let outcome = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(anyhow::Error::from),

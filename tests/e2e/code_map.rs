@@ -92,8 +92,8 @@ fn a_limit_ends_the_expression_and_not_the_service() {
         let error = sandbox.error(&["map", expression]);
         assert!(error.contains(expected), "{expression}: {error}");
     }
-    sandbox.ok(&["map", "(define project 1) (set! length car) 1"]);
-    assert_eq!(sandbox.json(&["map", "(length (@ project :modules))"]), 3);
+    sandbox.ok(&["map", "(define project 1) (set! map car) (define (length x) 0) 1"]);
+    assert_eq!(sandbox.json(&["map", "(length (map car (zip (@ project :modules))))"]), 3);
     assert_eq!(sandbox.json(&["status"])["pid"], pid);
 }
 
