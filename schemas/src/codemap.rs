@@ -23,8 +23,8 @@ data! {
 
     #[serde(rename_all = "snake_case")]
     pub enum MapAsk {
-        /// An overview, as text and as a value.
-        Summary,
+        /// An overview.
+        Summary { json: bool },
         /// The description of the MCP tool `discover`. It never waits for parsing.
         Description,
         /// The whole map with what the log adds to it, as Scheme.
@@ -34,7 +34,7 @@ data! {
 
     pub struct Evaluation {
         pub expression: String,
-        /// Answer with a value rather than with text.
+        /// Answer in JSON rather than in Scheme.
         pub json: bool,
         /// About how long the answer may be. In text a longer list is cut; anything else longer is an error.
         pub max_bytes: usize,
@@ -42,8 +42,8 @@ data! {
 
     #[derive(Default)]
     pub struct MapAnswer {
+        /// JSON too comes as text, so that a long answer is not parsed at each step on its way.
         pub text: String,
-        pub value: serde_json::Value,
         /// What was left out of the answer, and how to get it.
         pub cut: Option<String>,
         /// Null if no map was consulted.

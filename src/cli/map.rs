@@ -9,6 +9,7 @@ use backstory_query::discover::{self, Confinement};
 use backstory_schemas::codemap::{Evaluation, MapAsk, MapQuery};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::{Context, Outcome};
 
@@ -46,9 +47,10 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     }
     let max_bytes = if context.json { MAX_JSON_BYTES } else { MAX_TEXT_BYTES };
     let evaluate = |expression| MapAsk::Evaluate(Evaluation { expression, json: context.json, max_bytes });
-    let answer = ask(args.expression.map_or(MapAsk::Summary, evaluate))?;
-    let is_nothing = ["()", "#f"].contains(&answer.text.as_str()) || [json!([]), json!(false)].contains(&answer.value);
-    context.report(&answer.value, |_| answer.text)?;
+    let answer = ask(args.expression.map_or(MapAsk::Summary { json: context.json }, evaluate))?;
+    let is_nothing = ["()", "#f", "[]", "false"].contains(&answer.text.as_str());
+    let value = if context.json { serde_json::from_str(&answer.text)? } else { RawValue::NULL };
+    context.report(&value, |_| answer.text.clone())?;
     if let Some(cut) = answer.cut {
         writeln!(io::stderr(), "{cut}")?;
     }

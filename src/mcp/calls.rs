@@ -231,7 +231,7 @@ pub struct Discover {
 impl Arguments for Discover {
     fn run(self, project: &Project) -> Result<String> {
         let evaluate = |expression| MapAsk::Evaluate(Evaluation { expression, json: false, max_bytes: answers::BYTES });
-        let answer = project.map(self.expression.map_or(MapAsk::Summary, evaluate))?;
+        let answer = project.map(self.expression.map_or(MapAsk::Summary { json: false }, evaluate))?;
         Ok(answer.cut.iter().fold(answer.text, |text, cut| format!("{text}\n; {cut}")))
     }
 }

@@ -77,7 +77,7 @@ impl Server {
     fn announce_first_map(&self, context: RequestContext<RoleServer>) {
         let (project, map_ready) = (self.project.clone(), self.map_ready.clone());
         tokio::spawn(async move {
-            if let Ok(Ok(_)) = spawn_blocking(move || project.map(MapAsk::Summary)).await {
+            if let Ok(Ok(_)) = spawn_blocking(move || project.map(MapAsk::Summary { json: false })).await {
                 // Newer clients subscribe to such news, and older ones are simply told.
                 map_ready.notify_one();
                 let _ = context.peer.notify_tool_list_changed().await;

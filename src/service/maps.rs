@@ -50,9 +50,10 @@ pub fn answer(service: &Arc<Service>, MapQuery { cwd, ask }: MapQuery) -> Result
     let answer = match ask {
         MapAsk::Description => MapAnswer { text: discover::describe(&Summary::new(&world)), ..MapAnswer::default() },
         MapAsk::Export => MapAnswer { text: discover::export(&world), ..MapAnswer::default() },
-        MapAsk::Summary => {
+        MapAsk::Summary { json } => {
             let summary = Summary::new(&world);
-            MapAnswer { text: summary.to_string(), value: serde_json::to_value(summary)?, ..MapAnswer::default() }
+            let text = if json { serde_json::to_string(&summary)? } else { summary.to_string() };
+            MapAnswer { text, ..MapAnswer::default() }
         }
         MapAsk::Evaluate(evaluation) => {
             let mut evaluator = Command::new(backstory_hooks::service_binary()?);

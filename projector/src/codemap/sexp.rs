@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Number, Value};
 
 /// Lines are broken to stay about this short.
@@ -129,14 +130,14 @@ impl From<Value> for Datum {
     }
 }
 
-impl From<Datum> for Value {
-    fn from(datum: Datum) -> Self {
-        match datum {
-            Datum::Bool(value) => value.into(),
-            Datum::Number(number) => number.into(),
-            Datum::Text(text) | Datum::Symbol(text) => text.into(),
-            Datum::List(items) => items.into_iter().map(Self::from).collect(),
-            Datum::Record(fields) => fields.into_iter().map(|(key, value)| (key, Self::from(value))).collect(),
+impl Serialize for Datum {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Bool(value) => value.serialize(serializer),
+            Self::Number(number) => number.serialize(serializer),
+            Self::Text(text) | Self::Symbol(text) => text.serialize(serializer),
+            Self::List(items) => items.serialize(serializer),
+            Self::Record(fields) => serializer.collect_map(fields.iter().map(|(key, value)| (key, value))),
         }
     }
 }

@@ -41,7 +41,7 @@ pub fn answer(world: &World, value: &SteelVal, evaluation: &Evaluation) -> Resul
             format!("{count} more left out, to stay near {limit} bytes: filter, take one field with @, or use drop")
         });
     } else {
-        answer.value = datum.into();
+        answer.text = serde_json::to_string(&datum).map_err(|error| error.to_string())?;
     }
     Ok(answer)
 }

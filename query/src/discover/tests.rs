@@ -5,7 +5,6 @@ use backstory_schemas::codemap::{Evaluation, Freshness, MapAnswer, MapStatus};
 use backstory_schemas::learning::{Learning, LearningKind, Lesson, Standing, Voice};
 use backstory_schemas::task::Task;
 use backstory_schemas::{Id, Time};
-use serde_json::json;
 
 use super::interpreter::{Interpreter, NO_STEEL_HOME};
 use super::{Lore, Summary, World, describe, description, export};
@@ -70,8 +69,9 @@ fn check(rows: &[(&str, &str)]) {
     let pairs: Vec<_> = rows.iter().map(|(expression, result)| format!("(list {expression} '{result})")).collect();
     let evaluation = Evaluation { expression: format!("(list {})", pairs.join("\n")), json: true, max_bytes: 1 << 20 };
     let answer = interpreter().evaluate(world_of(FILES, ""), &evaluation).unwrap();
+    let results: serde_json::Value = serde_json::from_str(&answer.text).unwrap();
     for (place, (expression, _)) in rows.iter().enumerate() {
-        assert_eq!(answer.value[place][0], answer.value[place][1], "{expression}");
+        assert_eq!(results[place][0], results[place][1], "{expression}");
     }
 }
 
@@ -130,8 +130,8 @@ fn records_are_brief_in_lists_and_whole_alone() {
     );
     assert!(text(r#"(find-class "EntityAct")"#).contains(r#"((:name "run" :line 2))"#));
     assert!(text("project").contains(":modules #<3 items>"));
-    let edges = evaluate("(take (@ project :relationships :imports) 1)", true).unwrap().value;
-    assert_eq!(edges, json!([{"from": "src/buy.ts", "to": "src/act.ts"}]));
+    let edges = evaluate("(take (@ project :relationships :imports) 1)", true).unwrap().text;
+    assert_eq!(edges, r#"[{"from":"src/buy.ts","to":"src/act.ts"}]"#);
 }
 
 #[test]
