@@ -15,7 +15,14 @@ impl Setup {
         agent.files(self).iter().any(|(path, _)| recorded.contains_key(path))
     }
 
-    /// What stands between `agent` and its memory. Without an agent, the check is of the start at login.
+    /// Whether Claude Code has our plugin enabled, which stands in for `init`.
+    pub fn has_claude_plugin(&self) -> bool {
+        let text = file::read(&Agent::Claude.folder(self).join("settings.json")).ok().flatten().unwrap_or_default();
+        Document::parse(&text, Syntax::Plain)
+            .is_ok_and(|settings| settings.get(&["enabledPlugins", "backstory@backstory"]) == true)
+    }
+
+    /// Where `agent` is not set up as `init` would do it. Without an agent, the check is of the start at login.
     pub fn check(&self, agent: Option<Agent>) -> Vec<Problem> {
         let init =
             agent.map_or("backstory init --service".into(), |agent| format!("backstory init --agent {}", agent.name()));
@@ -35,7 +42,7 @@ impl Setup {
             let what = format!("{} is not as init would leave it", change.path.display());
             Problem::new(what, format!("run `{init}` to {}", change.steps.join(" and ")))
         });
-        outdated.chain(agent.filter(|_| changes.is_empty()).and_then(|agent| self.obstacle(agent))).collect()
+        outdated.collect()
     }
 
     /// What keeps hooks that are registered from running. That is for the user to change, not for `init`.

@@ -105,6 +105,10 @@ impl Setup {
         Agent::ALL.iter().copied().filter(|agent| agent.is_installed(self)).collect()
     }
 
+    pub fn has_own_home(&self) -> bool {
+        self.places.contains_key("BACKSTORY_HOME")
+    }
+
     /// Whether `init --service` has been run.
     pub fn has_service(&self) -> bool {
         self.manager.file(self).exists()

@@ -211,13 +211,13 @@ fn hooks_that_the_agent_would_skip_are_a_problem() {
     let machine = Machine::new();
     machine.write(SETTINGS, r#"{"disableAllHooks": true}"#);
     machine.init().unwrap();
-    assert!(machine.setup.check(Some(Agent::Claude))[0].what.contains("disableAllHooks"));
+    assert!(machine.setup.obstacle(Agent::Claude).unwrap().what.contains("disableAllHooks"));
     for event in
         ["session_start", "subagent_start", "user_prompt_submit", "pre_tool_use", "post_tool_use", "session_end"]
     {
-        assert!(machine.setup.check(Some(Agent::Codex))[0].what.contains("trust"));
+        assert!(machine.setup.obstacle(Agent::Codex).unwrap().what.contains("trust"));
         let trusted = format!("[hooks.state.'/me/.codex/hooks.json:{event}:0:0']\ntrusted_hash = 'x'\n");
         machine.write(".codex/config.toml", &(machine.read(".codex/config.toml") + &trusted));
     }
-    assert_eq!(machine.setup.check(Some(Agent::Codex)), []);
+    assert_eq!(machine.setup.obstacle(Agent::Codex), None);
 }
