@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use backstory_schemas::event::{Body, Effect, Event, NoteKind, Outcome, ToolCall, Via};
 use backstory_schemas::record::{Origin, SELF};
-use backstory_schemas::{Id, hash};
+use backstory_schemas::{Id, Time, hash};
 use serde_json::Value;
 
 use crate::capture::{Intake, Stamp};
@@ -172,14 +172,21 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Zero if `value` is no count.
+/// Zero if `value` is no count. A proxy before the model may have made it `12.0` or `"12"`.
 fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
+    value.as_f64().or_else(|| string(value).parse().ok()).unwrap_or_default() as u64
 }
 
 /// What stands between the first `open` and the next `close`.
 fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.split_once(close)?.0)
+}
+
+/// For agents that do not record the branch. It can only be known of what has just been written.
+fn note_branch(origin: &mut Origin, written: Time) {
+    let is_live = Time::now().since(written) < 10 * Time::MINUTE;
+    let mut trees = Path::new(&origin.cwd).ancestors().filter(|tree| is_live && tree.is_absolute());
+    origin.branch = trees.find_map(crate::repository::branch).unwrap_or_default();
 }
 
 /// A message in the user's role. In a subagent it is the parent's words.

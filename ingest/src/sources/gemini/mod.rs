@@ -17,7 +17,7 @@ use backstory_schemas::record::Origin;
 use backstory_schemas::{hash, text};
 use serde_json::{Value, json};
 
-use super::{Environment, Parsed, Source, items, string};
+use super::{Environment, Parsed, Source, items, note_branch, string};
 use crate::capture::Intake;
 use crate::capture::lines::MAX_LINE_BYTES;
 
@@ -80,6 +80,7 @@ impl Source for Gemini {
         // The messages under `$set` and `$patch` are the history as the model is next given it, and nothing new.
         for message in items(&record["messages"]).iter().chain(is_message.then_some(&record)) {
             intake.position.time = string(&message["timestamp"]).parse().ok().or(intake.position.time);
+            note_branch(&mut intake.position.origin, intake.position.time.unwrap_or_default());
             // After a compression the turns that it spared are written again, under new ids.
             let repeating = intake.position.state == REPEATING;
             if repeating && message["model"].is_null() {

@@ -1,8 +1,9 @@
 //! From messages and their parts to the rows that are stored, and from those to events.
 
 use backstory_schemas::Id;
-use backstory_schemas::event::{Body, Mark, NoteKind, Via};
+use backstory_schemas::event::{Body, Effect, Mark, NoteKind, ToolCall, Via};
 use backstory_schemas::record::Origin;
+use backstory_schemas::text::within;
 use backstory_schemas::usage::Tokens;
 use serde_json::{Value, json};
 
@@ -65,7 +66,8 @@ pub fn of_part(message: &Value, mut part: Value) -> Vec<Piece> {
     let (id, state) = (&part["callID"], &part["state"]);
     let call =
         json!({"type": "tool", "tool": part["tool"], "callID": id, "state": {"status": "running", "input": input}});
-    let call = piece(&call, Some(format!("call {id} {}", part["tool"])), &state["time"]["start"]);
+    let mut call = piece(&call, Some(format!("call {id} {}", part["tool"])), &state["time"]["start"]);
+    call.row["path"] = message["path"].clone();
     match string(&state["status"]) {
         "pending" => Vec::new(),
         "running" => vec![call],
@@ -84,16 +86,30 @@ pub fn parse(origin: &Origin, row: &Value) -> Parsed {
         "text" => vec![Body::Reply { text }],
         "reasoning" => vec![Body::Thinking { text }],
         "subtask" => Vec::from_iter(request(origin, &format!("/{}", string(&part["command"])), Via::Command)),
-        "tool" => tool(string(&part["callID"]), string(&part["tool"]), &part["state"]),
+        "tool" if part["state"]["status"] == "running" => vec![Body::ToolCall(call(origin, part, &row["path"]))],
+        "tool" => result(string(&part["callID"]), string(&part["tool"]), &part["state"]),
         unknown => return Parsed { unknown: Some(unknown.into()), ..Parsed::default() },
     };
     bodies.into()
 }
 
-fn tool(id: &str, name: &str, state: &Value) -> Vec<Body> {
+/// Importing moves a session to another directory, while its calls still name files where it took `place`.
+fn call(origin: &Origin, part: &Value, place: &Value) -> ToolCall {
+    let mut call = OpenCode.call(string(&part["callID"]).into(), string(&part["tool"]).into(), &part["state"]["input"]);
+    let has_moved = within(&origin.cwd, string(&place["root"])).is_none();
+    for effect in &mut call.effects {
+        if let Effect::Read { path } | Effect::Edit { path, .. } = effect
+            && let Some(relative) = within(path, string(&place["cwd"])).filter(|_| has_moved)
+        {
+            *path = relative.into();
+        }
+    }
+    call
+}
+
+fn result(id: &str, name: &str, state: &Value) -> Vec<Body> {
     let error = string(&state["error"]);
     let (result, said) = match string(&state["status"]) {
-        "running" => (Body::ToolCall(OpenCode.call(id.into(), name.into(), &state["input"])), None),
         "error" if REFUSALS.iter().any(|opening| error.trim_start_matches("Error: ").starts_with(opening)) => (
             refused(id),
             error.split_once("with the following feedback: ").map(|(_, said)| (said.into(), Via::Refusal)),

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::rows;
-use crate::capture::Intake;
+use crate::capture::{Intake, Stamp};
+use crate::sources::note_branch;
 
 const TURN_BYTES: usize = 8 << 20;
 
@@ -40,7 +41,7 @@ struct Message {
 }
 
 pub fn read(path: &Path, intake: &mut Intake) -> Result<bool> {
-    let (now, file) = (Time::now().0, crate::capture::Stamp::from(&path.metadata()?));
+    let (now, file) = (Time::now().0, Stamp::from(&path.metadata()?));
     let mut cursor = Cursor::deserialize(&intake.position.state).unwrap_or_default();
     if cursor.inode != file.inode {
         intake.start_over();
@@ -112,6 +113,7 @@ impl Message {
             return Ok(bytes);
         }
         let title = self.enter(store, intake)?.filter(|_| ending.is_some());
+        note_branch(&mut intake.position.origin, Time(created));
         for piece in pieces.into_iter().chain(ending) {
             let (json, _) = intake.redactor.json(&piece.row.to_string(), &rows::ROW)?;
             intake.position.time = Some(Time(piece.time.unwrap_or(created)));

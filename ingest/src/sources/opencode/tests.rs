@@ -109,3 +109,18 @@ fn a_large_store_is_read_in_turns_and_a_bad_row_costs_only_itself() {
     assert_eq!(store.bench.capture().len(), 10);
     assert_eq!(store.bench.tailer.report().0.skipped_lines, 1);
 }
+
+#[test]
+fn an_imported_sessions_files_move_with_it() {
+    let mut store = Store::new();
+    for (created, root, expected) in
+        [(1, "/elsewhere", "s read: read /shop/a.rs"), (2, "/", "s read: read /elsewhere/a.rs")]
+    {
+        let message =
+            json!({"role": "assistant", "time": {"created": created}, "path": {"cwd": "/elsewhere", "root": root}});
+        let state = json!({"status": "running", "input": {"filePath": "/elsewhere/a.rs"}});
+        store.put("message", root, "s", &message);
+        store.put("part", root, root, &json!({"type": "tool", "tool": "read", "state": state}));
+        assert_eq!(store.bench.capture(), [expected]);
+    }
+}
