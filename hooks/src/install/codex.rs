@@ -13,16 +13,23 @@ fn parse(text: &str) -> Result<DocumentMut> {
     text.trim_start_matches('\u{feff}').parse().context("it is not valid TOML")
 }
 
-/// Puts back what the parser does not keep: a byte-order mark, the kind of line end, and the lack of a last one.
+/// Puts back what the parser does not keep: a byte-order mark, each line's end, and the lack of a last one.
 fn print(config: &DocumentMut, original: &str) -> String {
-    let mut text = config.to_string();
-    if !original.is_empty() && !original.ends_with('\n') {
-        text.truncate(text.trim_end_matches('\n').len());
+    let (mark, body) = original.split_at(original.len() - original.trim_start_matches('\u{feff}').len());
+    let (printed, usual) = (config.to_string(), if body.contains("\r\n") { "\r\n" } else { "\n" });
+    let (new, old) = (Vec::from_iter(printed.lines()), Vec::from_iter(body.lines()));
+    let ends: Vec<&str> = body.split_inclusive('\n').zip(&old).map(|(whole, line)| &whole[line.len()..]).collect();
+    // Lines before the edit are counted from the start, and those after it from the end.
+    let before = new.iter().zip(&old).take_while(|(new, old)| new == old).count();
+    let mut text = mark.to_owned();
+    for (index, line) in new.iter().enumerate() {
+        let was = if index < before { Some(index) } else { (index + old.len()).checked_sub(new.len()) };
+        let end = was.map(|was| ends[was]).filter(|end| !end.is_empty());
+        text.extend([line, end.unwrap_or(usual)]);
     }
-    if original.contains("\r\n") {
-        text = text.replace("\r\n", "\n").replace('\n', "\r\n");
-    }
-    if original.starts_with('\u{feff}') { format!("\u{feff}{text}") } else { text }
+    let lacks_end = ends.last() == Some(&"");
+    text.truncate(if lacks_end { text.trim_end_matches(['\r', '\n']).len() } else { text.len() });
+    text
 }
 
 fn program(config: &DocumentMut) -> Option<&str> {

@@ -102,6 +102,7 @@ fn uninstall_restores_every_byte() {
         (".config/opencode/opencode.json", "{\n  // nothing yet\n}\n".into()),
         (".codex/config.toml", toml.into()),
         (".codex/config.toml", format!("\u{feff}{}", toml.trim().replace('\n', "\r\n"))),
+        (".codex/config.toml", toml.replacen('\n', "\r\n", 2)),
         (".codex/config.toml", "# only a comment\n".into()),
         (".codex/config.toml", "[mcp_servers]\n".into()),
         (".codex/config.toml", "mcp_servers.other.command = 'o'\n".into()),
@@ -111,7 +112,8 @@ fn uninstall_restores_every_byte() {
         machine.init().unwrap();
         let installed = machine.read(name);
         assert!(installed.contains("backstory"), "{installed}");
-        assert!(!text.contains('\r') || !installed.replace("\r\n", "").contains('\n'), "{installed:?}");
+        let is_crlf = |text: &str| text.contains('\r') && !text.replace("\r\n", "").contains('\n');
+        assert_eq!(is_crlf(&installed), is_crlf(&text), "{installed:?}");
         assert_eq!(machine.init().unwrap(), 0, "{installed}");
         machine.uninstall();
         assert_eq!(machine.read(name), text, "{installed}");
