@@ -1,6 +1,7 @@
 """Each real client does a task, is told of the others' tasks, and is held to a guard."""
 
 import json
+import shutil
 import sys
 import tempfile
 import time
@@ -89,12 +90,14 @@ def work(machine: Machine, agent: str, earlier: list[str]) -> None:
     expect(counted == [3 * INPUT, 3 * CACHED, 3 * OUTPUT], f"{agent}'s usage is exact", totals)
 
 
-def check_plugin(machine: Machine, when: str) -> str:
-    """Returns the request of a Claude Code session that has the plugin."""
-    request = machine.session("claude", "Hello", [Reply("Hello.")], f"--plugin-dir={REPOSITORY}/hooks/claude-plugin")[0]
-    messages = json.dumps(json.loads(request)["messages"])
-    expect(messages.count(MARKER) == 1, f"with the plugin, memory speaks once {when}", messages.count(MARKER))
-    return request
+def with_plugin(machine: Machine) -> tuple[str, bool]:
+    """The request of a Claude Code session that has the plugin, and whether the plugin ran the hook."""
+    # The plugin looks on PATH, while init has registered an absolute path.
+    machine.write("bin/backstory-hook", f'#!/bin/sh\ntouch "$HOME/hook-ran"\nexec "{shutil.which("backstory-hook")}"\n')
+    (machine.home / "bin/backstory-hook").chmod(0o755)
+    machine.env["PATH"] = f"{machine.home}/bin:{machine.env['PATH']}"
+    requests = machine.session("claude", "Hello", [Reply("Hello.")], f"--plugin-dir={REPOSITORY}/hooks/claude-plugin")
+    return requests[0], (machine.home / "hook-ran").exists()
 
 
 def main(machine: Machine) -> None:
@@ -132,7 +135,8 @@ def main(machine: Machine) -> None:
     answered = machine.session("codex", "Look it up", [search, Reply("Found.")])[1]
     expect(TASKS["gemini"][2] in answered, "codex searches through MCP", answered)
 
-    request = check_plugin(machine, "beside init")
+    request, ran = with_plugin(machine)
+    expect("coupons.py" in memory(request) and not ran, "beside init, the plugin runs no hook", memory(request))
     expect("mcp__backstory__" in request and "mcp__plugin_" not in request, "and only init's server has tools")
     machine.backstory("uninstall", "--yes")
     settings = [".claude/settings.json", ".claude/.claude.json", ".codex/config.toml", ".gemini/settings.json"]
@@ -143,7 +147,9 @@ def main(machine: Machine) -> None:
     ]
     expect(not left and not (machine.home / ".codex/hooks.json").exists(), "uninstall leaves nothing", left)
     machine.backstory("index")
-    expect("mcp__plugin_backstory" in check_plugin(machine, "without init"), "and the plugin's server has tools")
+    request, ran = with_plugin(machine)
+    expect("coupons.py" in memory(request) and ran, "without init, the plugin runs the hook", memory(request))
+    expect("mcp__plugin_backstory" in request, "and its server has tools")
     expect(MARKER not in machine.run("backstory", "export"), "nothing that MCP answered is stored")
 
 
