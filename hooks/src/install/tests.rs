@@ -102,6 +102,7 @@ fn uninstall_restores_every_byte() {
         (".config/opencode/opencode.json", "{\n  // nothing yet\n}\n".into()),
         (".codex/config.toml", toml.into()),
         (".codex/config.toml", format!("\u{feff}{}", toml.trim().replace('\n', "\r\n"))),
+        (".codex/config.toml", toml.replacen('\n', "\r\n", 2)),
         (".codex/config.toml", "# only a comment\n".into()),
         (".codex/config.toml", "[mcp_servers]\n".into()),
         (".codex/config.toml", "mcp_servers.other.command = 'o'\n".into()),
@@ -111,7 +112,8 @@ fn uninstall_restores_every_byte() {
         machine.init().unwrap();
         let installed = machine.read(name);
         assert!(installed.contains("backstory"), "{installed}");
-        assert!(!text.contains('\r') || !installed.replace("\r\n", "").contains('\n'), "{installed:?}");
+        let is_crlf = |text: &str| text.contains('\r') && !text.replace("\r\n", "").contains('\n');
+        assert_eq!(is_crlf(&installed), is_crlf(&text), "{installed:?}");
         assert_eq!(machine.init().unwrap(), 0, "{installed}");
         machine.uninstall();
         assert_eq!(machine.read(name), text, "{installed}");
@@ -211,13 +213,13 @@ fn hooks_that_the_agent_would_skip_are_a_problem() {
     let machine = Machine::new();
     machine.write(SETTINGS, r#"{"disableAllHooks": true}"#);
     machine.init().unwrap();
-    assert!(machine.setup.check(Some(Agent::Claude))[0].what.contains("disableAllHooks"));
+    assert!(machine.setup.obstacle(Agent::Claude).unwrap().what.contains("disableAllHooks"));
     for event in
         ["session_start", "subagent_start", "user_prompt_submit", "pre_tool_use", "post_tool_use", "session_end"]
     {
-        assert!(machine.setup.check(Some(Agent::Codex))[0].what.contains("trust"));
+        assert!(machine.setup.obstacle(Agent::Codex).unwrap().what.contains("trust"));
         let trusted = format!("[hooks.state.'/me/.codex/hooks.json:{event}:0:0']\ntrusted_hash = 'x'\n");
         machine.write(".codex/config.toml", &(machine.read(".codex/config.toml") + &trusted));
     }
-    assert_eq!(machine.setup.check(Some(Agent::Codex)), []);
+    assert_eq!(machine.setup.obstacle(Agent::Codex), None);
 }
