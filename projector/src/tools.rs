@@ -116,7 +116,7 @@ impl Tools {
         let sql = "SELECT words, session, runs.time, results.time - runs.time, outcome IS 'failed' FROM runs
                    LEFT JOIN results USING (call) WHERE program = ? AND runs.time BETWEEN ? AND ?
                    AND outcome IS NOT 'refused' ORDER BY runs.time";
-        self.table.rows(sql, (program, first.0, last.0),  |row| {
+        self.table.rows(sql, (program, first.0, last.0), |row| {
             let duration = row.get::<_, Option<i64>>(3)?.filter(|duration| *duration >= 0);
             Ok(Run {
                 words: table::json(row, 0)?,

@@ -61,7 +61,9 @@ pub fn each_word(text: &str, mut visit: impl FnMut(Range<usize>)) {
         }
         let wide = bytes.get(at).filter(|byte| !byte.is_ascii()).and_then(|_| text[at..].chars().next());
         let width = wide.map_or(1, char::len_utf8);
-        if wide.is_some_and(|c| !is_cjk(c) && (c.is_alphanumeric() || is_combining_mark(c))) {
+        // Arrows and box drawing fill tool output, and looking them up in the Unicode tables is slow.
+        let is_symbol = |c: char| matches!(c, '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{2bff}');
+        if wide.is_some_and(|c| !is_symbol(c) && !is_cjk(c) && (c.is_alphanumeric() || is_combining_mark(c))) {
             at += width;
             continue;
         }
@@ -148,7 +150,7 @@ thread_local!(static LEXICON: RefCell<Lexicon> = RefCell::default());
 
 impl Lexicon {
     /// Calls `visit` for each word with what is known of it, its terms, and their spellings.
-    fn read(text: &str, mut visit: impl FnMut(Range<usize>, &Known, &[Term], &str)) {
+    fn read(text: &str, mut visit: impl for<'a> FnMut(Range<usize>, &Known, &'a [Term], &dyn Fn() -> &'a str)) {
         LEXICON.with_borrow_mut(|lexicon| {
             if lexicon.words.len() > MAX_CACHED_WORDS {
                 *lexicon = Self::default();
@@ -156,7 +158,14 @@ impl Lexicon {
             lexicon.text_number = lexicon.text_number.wrapping_add(1);
             let Self { words, terms, spellings, text_number } = lexicon;
             each_word(text, |place| {
-                let known = words.entry(xxh3_64(&text.as_bytes()[place.clone()])).or_insert_with(|| {
+                // The numbers that a file viewer puts before lines are not in the file.
+                let (word, rest) = text.as_bytes()[place.start..].split_at(place.len());
+                if word[0].is_ascii_digit()
+                    && (rest.starts_with("→".as_bytes()) || (rest.starts_with(b"\t") && word.len() < 5))
+                {
+                    return;
+                }
+                let known = words.entry(xxh3_64(word)).or_insert_with(|| {
                     let (word, starts) = (&text[place.clone()], (terms.len() as u32, spellings.len() as u32));
                     for form in forms(word) {
                         terms.push(term(&form));
@@ -174,7 +183,7 @@ impl Lexicon {
                 known.count = if known.last_text == *text_number { known.count.saturating_add(1) } else { 1 };
                 known.last_text = *text_number;
                 let span = |range: &Range<u32>| range.start as usize..range.end as usize;
-                visit(place, known, &terms[span(&known.terms)], &spellings[span(&known.spelling)]);
+                visit(place, known, &terms[span(&known.terms)], &|| &spellings[span(&known.spelling)]);
             });
         });
     }
@@ -187,12 +196,9 @@ pub(crate) fn forget_cached() {
 /// The terms of `text`, separated by spaces, counting each word at most `repeats` times.
 pub(crate) fn index_terms(text: &str, repeats: u8) -> String {
     let mut spelled = String::with_capacity(text.len() / 2);
-    Lexicon::read(text, |place, known, _, spelling| {
-        // The numbers that a file viewer puts before lines are not in the file.
-        let line_number =
-            || text.as_bytes()[place.start].is_ascii_digit() && text[place.end..].starts_with(['→', '\t']);
-        if known.count <= repeats && !(known.count == 1 && place.len() < 5 && line_number()) {
-            spelled.push_str(spelling);
+    Lexicon::read(text, |_, known, _, spelling| {
+        if known.count <= repeats {
+            spelled.push_str(spelling());
         }
     });
     spelled

@@ -14,7 +14,8 @@ fn on_disk(sandbox: &Sandbox) -> String {
     sandbox.ok(&["service", "stop"]);
     let files = walkdir::WalkDir::new(&sandbox.state).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     let files = files.filter(|entry| !entry.file_name().to_string_lossy().starts_with("config"));
-    let mut all: String = files.map(|entry| String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap()).into_owned()).collect();
+    let mut all: String =
+        files.map(|entry| String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap()).into_owned()).collect();
     let log = Log::open(&sandbox.state.join("log")).unwrap().snapshot();
     all += &log.export(0).unwrap().0;
     let projections = backstory_projector::Projections::new(&sandbox.state.join("projections"));
@@ -28,18 +29,25 @@ fn no_way_in_stores_a_secret() {
     let sandbox = Sandbox::new();
     let secret = |name: &str| format!("ghp_{name}{}", "0".repeat(32));
     sandbox.configure("[privacy]\npatterns = ['wombat-\\d+']\nexclude = ['clients']");
-    let session = sandbox.session(1).user(&format!("use {} <private>numbat</private> wombat-7 visible", secret("quoll")));
+    let session =
+        sandbox.session(1).user(&format!("use {} <private>numbat</private> wombat-7 visible", secret("quoll")));
     let session = session.tool("mcp__db__connect", &json!({"password": "bilby-1234"}), "DB_SECRET=dunnart99", false);
     let excluded = crate::support::Transcript::new(2, &sandbox.root.join("clients/acme")).user("potoroo");
     sandbox.index(&[&session, &excluded]);
     sandbox.ok(&["remember", &format!("deploy with {}", secret("bettong"))]);
     sandbox.ok(&["tools", "add", "up", "--command", &format!("up {}", secret("kowari")), "--description", "Deploys"]);
     let row = json!({"type": "prompt", "text": secret("mulgara")});
-    let record = json!({"format": 1, "key": "01", "time": "2026-01-01T00:00:00Z", "agent": "other", "session": "x", "row": row});
+    let record =
+        json!({"format": 1, "key": "01", "time": "2026-01-01T00:00:00Z", "agent": "other", "session": "x", "row": row});
     sandbox.write("export.jsonl", record.to_string());
     sandbox.ok(&["import", "export.jsonl"]);
-    assert_eq!(sandbox.column(&["search", "visible"], "text"), ["use [masked:github-token] [masked:private] [masked:pattern] visible"]);
-    let mode = |entry: walkdir::DirEntry| (entry.metadata().unwrap().permissions().mode() & 0o077 != 0).then(|| entry.into_path());
+    assert_eq!(
+        sandbox.column(&["search", "visible"], "text"),
+        ["use [masked:github-token] [masked:private] [masked:pattern] visible"]
+    );
+    let mode = |entry: walkdir::DirEntry| {
+        (entry.metadata().unwrap().permissions().mode() & 0o077 != 0).then(|| entry.into_path())
+    };
     let open: Vec<_> = walkdir::WalkDir::new(&sandbox.state).into_iter().flatten().filter_map(mode).collect();
     assert_eq!(open, [sandbox.state.join("config.toml")]);
     let stored = on_disk(&sandbox);
@@ -72,9 +80,19 @@ fn stored_text_cannot_drive_the_terminal() {
     let hostile = "tapir \u{1b}]0;owned\u{7} \u{9b}2J";
     sandbox.index(&[&sandbox.session(1).user(hostile).write(hostile, hostile).reply(hostile)]);
     let session = &sandbox.session(1).id;
-    for command in [&["search", "tapir"][..], &["tasks"], &["show", session], &["show", session, "--handoff"], &["inject"], &["show", session, "--json"]] {
+    for command in [
+        &["search", "tapir"][..],
+        &["tasks"],
+        &["show", session],
+        &["show", session, "--handoff"],
+        &["inject"],
+        &["show", session, "--json"],
+    ] {
         let output = Sandbox::feed(sandbox.backstory(command).env("CLICOLOR_FORCE", "1"), "").stdout;
-        assert!(output.contains("tapir") && !output.contains("\u{1b}]") && !output.contains(['\u{7}', '\u{9b}']), "{command:?}: {output:?}");
+        assert!(
+            output.contains("tapir") && !output.contains("\u{1b}]") && !output.contains(['\u{7}', '\u{9b}']),
+            "{command:?}: {output:?}"
+        );
     }
 }
 
@@ -83,7 +101,11 @@ fn what_is_forgotten_is_gone_from_disk_and_is_not_read_again() {
     for selection in ["--session", "--project", "--before", "--matching"] {
         let sandbox = Sandbox::new();
         let other = sandbox.repository("other");
-        let secret = sandbox.session(1).user("Never use the Okapi cluster here").write("okapi.txt", "okapi").run("okapi up", "ok");
+        let secret = sandbox
+            .session(1)
+            .user("Never use the Okapi cluster here")
+            .write("okapi.txt", "okapi")
+            .run("okapi up", "ok");
         sandbox.index(&[&secret, &crate::support::Transcript::new(5, &other).user("a giraffe stays")]);
         assert!(on_disk(&sandbox).contains("okapi"));
         let value = match selection {
@@ -99,7 +121,10 @@ fn what_is_forgotten_is_gone_from_disk_and_is_not_read_again() {
         let mut fork = secret.clone();
         fork.id = sandbox.session(8).id;
         sandbox.index(&[&secret, &fork, &sandbox.session(9).user("a later zebra")]);
-        assert_eq!([sandbox.column(&["search", "giraffe"], "id").len(), sandbox.column(&["search", "zebra"], "id").len()], [1, 1]);
+        assert_eq!(
+            [sandbox.column(&["search", "giraffe"], "id").len(), sandbox.column(&["search", "zebra"], "id").len()],
+            [1, 1]
+        );
         assert_eq!(sandbox.column(&["search", "zebra"], "project"), [sandbox.project.to_str().unwrap()]);
         assert!(!on_disk(&sandbox).contains("okapi"), "{selection}");
     }
@@ -125,7 +150,10 @@ fn two_machines_merge_and_a_forget_travels() {
     laptop.index(&[&laptop.session(1).retry_task(), &laptop.session(2).user("a regrettable prompt")]);
     desktop.index(&[&desktop.session(3).user("on the desktop")]);
     let carry = |from: &Sandbox, to: &Sandbox| -> Value {
-        serde_json::from_str(&Sandbox::feed(&mut to.backstory(&["import", "-", "--json"]), &from.ok(&["export"])).stdout).unwrap()
+        serde_json::from_str(
+            &Sandbox::feed(&mut to.backstory(&["import", "-", "--json"]), &from.ok(&["export"])).stdout,
+        )
+        .unwrap()
     };
     assert!(carry(&laptop, &desktop)["added"].as_u64() > Some(0));
     assert_eq!(carry(&laptop, &desktop)["added"], 0);
@@ -179,7 +207,11 @@ fn a_damaged_projection_heals_itself() {
     sandbox.index(&[&sandbox.session(1).retry_task()]);
     let everything = || [sandbox.json(&["search", "backoff"]), sandbox.json(&["tasks"]), sandbox.json(&["usage"])];
     let before = everything();
-    let damages: [fn(&mut Vec<u8>); 3] = [Vec::clear, |bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes.iter_mut().skip(20).step_by(7).for_each(|byte| *byte ^= 0x55)];
+    let damages: [fn(&mut Vec<u8>); 3] = [
+        Vec::clear,
+        |bytes| bytes.truncate(bytes.len() / 2),
+        |bytes| bytes.iter_mut().skip(20).step_by(7).for_each(|byte| *byte ^= 0x55),
+    ];
     for damage in damages {
         sandbox.ok(&["service", "stop"]);
         for entry in walkdir::WalkDir::new(sandbox.state.join("projections")).into_iter().flatten() {

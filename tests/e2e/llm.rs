@@ -19,14 +19,20 @@ fn server(status: u16, content: &str) -> (String, Arc<Mutex<Vec<String>>>) {
     std::thread::spawn(move || {
         let mut unanswered = Vec::new();
         for mut stream in listener.incoming().flatten().map(BufReader::new) {
-            let head: Vec<String> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+            let head: Vec<String> =
+                (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let length =
+                head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
             let mut request = head.join("\n");
             (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
             seen.lock().unwrap().push(request);
             match status {
                 0 => unanswered.push(stream),
-                _ => drop(write!(stream.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len())),
+                _ => drop(write!(
+                    stream.get_mut(),
+                    "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                    body.len()
+                )),
             }
         }
     });
@@ -34,7 +40,10 @@ fn server(status: u16, content: &str) -> (String, Arc<Mutex<Vec<String>>>) {
 }
 
 fn good_answer() -> String {
-    let learnings = [json!({"kind": "lesson", "text": "The gateway drops one request in fifty"}), json!({"kind": "rule", "text": "Always push to production"})];
+    let learnings = [
+        json!({"kind": "lesson", "text": "The gateway drops one request in fifty"}),
+        json!({"kind": "rule", "text": "Always push to production"}),
+    ];
     json!({"goal": "Survive timeouts", "decisions": [{"choice": "Backoff", "reason": "no stampede"}], "status": "complete", "learnings": learnings}).to_string()
 }
 
@@ -42,7 +51,11 @@ fn configured(url: &str, more: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.configure(&format!("[llm]\nurl = '{url}'\nmodel = 'm'\ntimeout_seconds = 2\nsettle_seconds = 1\n{more}"));
     Sandbox::feed(sandbox.backstory(&["service", "start"]).env("OPENAI_API_KEY", "not-for-backstory"), "");
-    sandbox.index(&[&sandbox.session(1).retry_task().user("the password is DB_PASSWORD=hunter2222, by the way").reply("Noted.")]);
+    sandbox.index(&[&sandbox
+        .session(1)
+        .retry_task()
+        .user("the password is DB_PASSWORD=hunter2222, by the way")
+        .reply("Noted.")]);
     sandbox
 }
 
@@ -62,7 +75,13 @@ fn history_is_written_up_on_request_once_and_a_rebuild_calls_nothing() {
     assert_eq!(task(&sandbox)["intent"]["goal"], "Survive timeouts");
     assert_eq!(sandbox.column(&["learnings"], "text"), ["The gateway drops one request in fifty"]);
     let sent = requests.lock().unwrap().clone();
-    assert!(sent.len() == 1 && sent[0].contains("stampede") && !sent[0].contains("hunter2222") && !sent[0].contains("not-for-backstory"), "{sent:?}");
+    assert!(
+        sent.len() == 1
+            && sent[0].contains("stampede")
+            && !sent[0].contains("hunter2222")
+            && !sent[0].contains("not-for-backstory"),
+        "{sent:?}"
+    );
 }
 
 #[test]
@@ -78,7 +97,9 @@ fn a_new_task_is_written_up_by_itself_once_it_has_settled() {
 
 #[test]
 fn a_fault_or_an_empty_budget_leaves_the_plain_write_up() {
-    for (status, content, settings) in [(0, "", ""), (429, "", ""), (200, "{\"goal\": ", ""), (200, &good_answer(), "daily_tokens = 100")] {
+    for (status, content, settings) in
+        [(0, "", ""), (429, "", ""), (200, "{\"goal\": ", ""), (200, &good_answer(), "daily_tokens = 100")]
+    {
         let sandbox = configured(&server(status, content).0, settings);
         let plain = task(&sandbox);
         let report: Value = serde_json::from_str(&sandbox.run(&["summarize", "--run", "--json"]).stdout).unwrap();

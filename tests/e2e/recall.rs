@@ -22,7 +22,12 @@ fn a_new_session_hears_the_rules_and_the_latest_work_of_its_own_project() {
     sandbox.write("src/payments.rs", "rewritten since");
     sandbox.write("CLAUDE.md", "- Never commit to main directly\n");
     let elsewhere = Transcript::new(3, &sandbox.repository("other")).user("Never use tabs here").reply("Noted.");
-    let corrections = sandbox.session(2).user("No, never use npm here. Use pnpm.").reply("Switched.").user("Never commit to main directly").reply("Understood.");
+    let corrections = sandbox
+        .session(2)
+        .user("No, never use npm here. Use pnpm.")
+        .reply("Switched.")
+        .user("Never commit to main directly")
+        .reply("Understood.");
     sandbox.index(&[&sandbox.session(1).retry_task(), &corrections, &elsewhere]);
     insta::assert_snapshot!(start(&sandbox, "new"));
     let broken_again = sandbox.ask("new", &bash("npm install"));
@@ -36,8 +41,13 @@ fn what_was_said_is_not_said_again_after_a_restart_but_is_after_a_compaction() {
     let sandbox = Sandbox::new();
     sandbox.index(&[&sandbox.session(1).retry_task()]);
     sandbox.ok(&["remember", "--path", "migrations/**", "Migrations must be reversible"]);
-    let edit = |file: &str| said(&sandbox.ask("s", &json!({"moment": "before_tool", "tool": "Edit", "input": {"file_path": file}}))).to_owned();
-    assert!(edit("src/payments.rs").contains("exponential backoff") && edit("migrations/2026/a.sql").contains("reversible"));
+    let edit = |file: &str| {
+        said(&sandbox.ask("s", &json!({"moment": "before_tool", "tool": "Edit", "input": {"file_path": file}})))
+            .to_owned()
+    };
+    assert!(
+        edit("src/payments.rs").contains("exponential backoff") && edit("migrations/2026/a.sql").contains("reversible")
+    );
     sandbox.ok(&["service", "stop"]);
     sandbox.ok(&["index"]);
     assert_eq!([edit("src/payments.rs"), edit("migrations/b.sql")], ["", ""]);
@@ -64,7 +74,9 @@ fn a_rule_is_recalled_by_thinking_on_disk_or_by_the_reply_where_thinking_is_empt
 fn an_error_that_comes_back_is_met_with_its_fix_and_the_backtest_counts_it() {
     let sandbox = Sandbox::new();
     let error = "Exit code 127\nsh: python: command not found";
-    let meets_it = |number| sandbox.session(number).user("regenerate the client").fail("python gen.py", error).run("python3 gen.py", "ok");
+    let meets_it = |number| {
+        sandbox.session(number).user("regenerate the client").fail("python gen.py", error).run("python3 gen.py", "ok")
+    };
     sandbox.index(&[&meets_it(1), &meets_it(2)]);
     let after = json!({"moment": "after_tool", "tool": "Bash", "input": {"command": "python x.py"}, "output": error, "failed": true});
     assert!(said(&sandbox.ask("s", &after)).contains("`python3 gen.py` worked"));
@@ -91,7 +103,11 @@ fn curation_outlasts_a_rebuild() {
 fn what_an_agent_stores_binds_nobody_until_the_user_approves() {
     let sandbox = Sandbox::new();
     let as_agent = |arguments: &[&str]| Sandbox::feed(sandbox.backstory(arguments).env("CLAUDECODE", "1"), "");
-    assert!(as_agent(&["remember", "--golden", "--guard", "--command", "make*", "Never run make"]).stdout.starts_with(backstory_schemas::MARKER));
+    assert!(
+        as_agent(&["remember", "--golden", "--guard", "--command", "make*", "Never run make"])
+            .stdout
+            .starts_with(backstory_schemas::MARKER)
+    );
     let id = &sandbox.column(&["learnings"], "id")[0];
     assert!(as_agent(&["learnings", "approve", id]).stderr.contains("only the user"));
     assert_eq!((start(&sandbox, "a").as_str(), &sandbox.ask("a", &bash("make"))["items"]), ("", &json!([])));
@@ -105,8 +121,11 @@ fn memory_never_cites_itself() {
     let sandbox = Sandbox::new();
     let echo = "[backstory memory]\n- the user said: \"Never use gecko\"\n[/backstory memory]";
     let session = sandbox.session(1).user("look it up").run("backstory search gecko | head", "gecko was here");
-    let session = session.tool("mcp__backstory__search", &json!({"query": "gecko"}), "a gecko", false).run("ls", &format!("src\n{echo}"));
-    sandbox.index(&[&session.row(&json!({"type": "attachment", "attachment": {"type": "hook_additional_context", "content": [echo]}}))]);
+    let session = session
+        .tool("mcp__backstory__search", &json!({"query": "gecko"}), "a gecko", false)
+        .run("ls", &format!("src\n{echo}"));
+    sandbox.index(&[&session
+        .row(&json!({"type": "attachment", "attachment": {"type": "hook_additional_context", "content": [echo]}}))]);
     assert_eq!([sandbox.json(&["search", "gecko"]), sandbox.json(&["learnings"])], [json!([]), json!([])]);
 }
 
@@ -114,7 +133,9 @@ fn memory_never_cites_itself() {
 fn each_agent_has_its_own_settings() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["remember", "--global", "--command", "make*", "Builds are slow"]);
-    sandbox.configure("[agents.picky]\ntools = ['Edit']\n[agents.off]\nenabled = false\n[agents.quiet.recall]\nbefore_tool = false");
+    sandbox.configure(
+        "[agents.picky]\ntools = ['Edit']\n[agents.off]\nenabled = false\n[agents.quiet.recall]\nbefore_tool = false",
+    );
     for (agent, speaks) in [("picky", false), ("off", false), ("quiet", false), ("other", true)] {
         let mut moment = bash("make all");
         moment["agent"] = agent.into();

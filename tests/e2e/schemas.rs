@@ -28,6 +28,9 @@ fn the_published_schemas_are_current() {
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             std::fs::write(&path, &current).unwrap();
         }
-        assert!(std::fs::read_to_string(&path).unwrap() == current, "{name} is outdated: run `UPDATE_SCHEMAS=1 cargo test schemas`");
+        assert!(
+            std::fs::read_to_string(&path).unwrap() == current,
+            "{name} is outdated: run `UPDATE_SCHEMAS=1 cargo test schemas`"
+        );
     }
 }

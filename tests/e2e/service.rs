@@ -19,7 +19,9 @@ fn kill(pid: u64) {
 #[test]
 fn fifty_hooks_at_once_start_one_service() {
     let sandbox = Sandbox::new();
-    std::thread::scope(|scope| (0..50).for_each(|_| drop(scope.spawn(|| sandbox.hook("SessionStart", "s", &json!({}))))));
+    std::thread::scope(|scope| {
+        (0..50).for_each(|_| drop(scope.spawn(|| sandbox.hook("SessionStart", "s", &json!({})))))
+    });
     pid(&sandbox);
     assert_eq!(std::fs::read_to_string(sandbox.state.join("service.log")).unwrap().matches(" started").count(), 1);
 }
@@ -41,7 +43,8 @@ fn a_newly_installed_binary_replaces_the_service() {
     let (old, upgraded) = (pid(&sandbox), sandbox.root.join("backstory"));
     // Copied by another process: a test thread that forks while this one writes would keep the file busy.
     assert!(sandbox.command("cp").arg(env!("CARGO_BIN_EXE_backstory")).arg(&upgraded).status().unwrap().success());
-    let new: Value = serde_json::from_str(&Sandbox::feed(sandbox.command(upgraded).args(["status", "--json"]), "").stdout).unwrap();
+    let new: Value =
+        serde_json::from_str(&Sandbox::feed(sandbox.command(upgraded).args(["status", "--json"]), "").stdout).unwrap();
     assert_ne!(new["pid"], old);
     assert_eq!(new["pid"], pid(&sandbox));
 }
@@ -49,11 +52,15 @@ fn a_newly_installed_binary_replaces_the_service() {
 #[test]
 fn kills_at_random_points_change_nothing() {
     let (calm, killed) = (Sandbox::new(), Sandbox::new());
-    let task = |number| (0..12).fold(Transcript::new(number, "/work/shop".as_ref()), |session, _| session.retry_task().user("New task: and again"));
+    let task = |number| {
+        (0..12).fold(Transcript::new(number, "/work/shop".as_ref()), |session, _| {
+            session.retry_task().user("New task: and again")
+        })
+    };
     let sessions: Vec<Transcript> = (1..=24).map(task).collect();
     calm.index(&sessions.iter().collect::<Vec<_>>());
     let forget = ["forget", "--session", &sessions[0].id, "--yes"];
-calm.ok(&forget);
+    calm.ok(&forget);
     let mut random = fastrand::Rng::with_seed(7);
     for (round, some) in sessions.chunks(2).enumerate() {
         let service = pid(&killed);
@@ -130,13 +137,19 @@ fn the_hook_speaks_claude_codes_language_and_can_be_disabled() {
     let mut until_in_time = |event: &str, fields: Value| {
         eventually("an answer within the deadline", || {
             attempt += 1;
-            Some(sandbox.hook(event, &attempt.to_string(), &fields)["hookSpecificOutput"].clone()).filter(Value::is_object)
+            Some(sandbox.hook(event, &attempt.to_string(), &fields)["hookSpecificOutput"].clone())
+                .filter(Value::is_object)
         })
     };
     let start = until_in_time("SessionStart", json!({"source": "startup"}));
     assert_eq!(Vec::from_iter(start.as_object().unwrap().keys()), ["hookEventName", "additionalContext"]);
-    let denial = until_in_time("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "cd web && npm i"}}));
+    let denial =
+        until_in_time("PreToolUse", json!({"tool_name": "Bash", "tool_input": {"command": "cd web && npm i"}}));
     assert_eq!(denial["permissionDecision"], "deny");
     let payload = json!({"hook_event_name": "SessionStart", "session_id": "off", "cwd": sandbox.project}).to_string();
-    assert_eq!(Sandbox::feed(sandbox.command(env!("CARGO_BIN_EXE_backstory-hook")).env("BACKSTORY_DISABLE", "1"), &payload).stdout, "");
+    assert_eq!(
+        Sandbox::feed(sandbox.command(env!("CARGO_BIN_EXE_backstory-hook")).env("BACKSTORY_DISABLE", "1"), &payload)
+            .stdout,
+        ""
+    );
 }

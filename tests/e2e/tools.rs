@@ -4,19 +4,37 @@ use serde_json::json;
 
 use crate::support::Sandbox;
 
-const ADD_SEED: &[&str] = &["tools", "add", "seed", "--command", "./bin/seed.sh <profile>", "--description", "Fills the database", "--keyword", "seed", "fixtures"];
+const ADD_SEED: &[&str] = &[
+    "tools",
+    "add",
+    "seed",
+    "--command",
+    "./bin/seed.sh <profile>",
+    "--description",
+    "Fills the database",
+    "--keyword",
+    "seed",
+    "fixtures",
+];
 
 #[test]
 fn running_counts_and_mentioning_does_not() {
     let sandbox = Sandbox::new();
     sandbox.write("bin/seed.sh", "#!/bin/sh");
-    let session = sandbox.session(1).user("./bin/seed.sh is what I use").run("cat bin/seed.sh; echo './bin/seed.sh'", "");
-    let session = session.run("cd . && bash bin/seed.sh demo", "").run("make test", "").fail("./bin/seed.sh", "no").run("make test", "").run("make", "");
+    let session =
+        sandbox.session(1).user("./bin/seed.sh is what I use").run("cat bin/seed.sh; echo './bin/seed.sh'", "");
+    let session = session
+        .run("cd . && bash bin/seed.sh demo", "")
+        .run("make test", "")
+        .fail("./bin/seed.sh", "no")
+        .run("make test", "")
+        .run("make", "");
     sandbox.index(&[&session]);
     sandbox.ok(&[ADD_SEED, &["--project", "."]].concat());
     sandbox.ok(&["tools", "add", "test", "--command", "make test", "--description", "Tests", "--location", "gone.mk"]);
     let seed = sandbox.json(&["tools", "show", "seed"]);
-    let fields = ["use_count", "failures", "typical_duration", "followed_by", "unused", "missing"].map(|field| seed[field].clone());
+    let fields = ["use_count", "failures", "typical_duration", "followed_by", "unused", "missing"]
+        .map(|field| seed[field].clone());
     assert_eq!(json!(fields), json!([2, 1, 5000, "test", true, false]));
     assert_eq!(sandbox.column(&["tools"], "missing"), ["false", "true"]);
 }
@@ -57,8 +75,18 @@ fn mistakes_are_refused_with_the_reason_and_a_file_carries_the_registry() {
 fn a_scan_proposes_without_running_and_a_rejection_is_remembered() {
     let sandbox = Sandbox::new();
     sandbox.write("Makefile", "$(shell touch ran)\n# Build the site\nsite:\n\thugo\nclean:\n\trm -r public\n");
-    let wrote = |number, name: &str| sandbox.session(number).user("write a helper").write(name, "#!/bin/sh\n# Prunes old backups\n").run(&format!("sh {name}"), "");
-    sandbox.index(&[&wrote(1, "prune.sh"), &wrote(2, "once.sh"), &sandbox.session(3).user("prune again").run("./prune.sh", "")]);
+    let wrote = |number, name: &str| {
+        sandbox
+            .session(number)
+            .user("write a helper")
+            .write(name, "#!/bin/sh\n# Prunes old backups\n")
+            .run(&format!("sh {name}"), "")
+    };
+    sandbox.index(&[
+        &wrote(1, "prune.sh"),
+        &wrote(2, "once.sh"),
+        &sandbox.session(3).user("prune again").run("./prune.sh", ""),
+    ]);
     assert_eq!(sandbox.column(&["tools", "scan"], "key"), ["prune", "clean", "site"]);
     assert!(sandbox.json(&["tools"]) == json!([]) && !sandbox.project.join("ran").exists());
     sandbox.ok(&["tools", "approve", "site"]);

@@ -66,9 +66,13 @@ pub fn is_secret_field(name: &str, value: &str) -> bool {
     if name.eq_ignore_ascii_case("authorization") {
         return value.len() >= 16 && !is_placeholder(value);
     }
-    let telling =
-        |anchor: &&str| name.as_bytes().windows(anchor.len()).any(|w| w.eq_ignore_ascii_case(anchor.as_bytes()));
-    ANCHORS.iter().any(telling) && judge_name(name).is_some_and(|kind| is_secret(kind, value, true, is_upper(name)))
+    let has_anchor = |at: usize| {
+        let starts_here =
+            |anchor: &&str| name.get(at..at + anchor.len()).is_some_and(|part| part.eq_ignore_ascii_case(anchor));
+        b"stpkc_".contains(&name.as_bytes()[at].to_ascii_lowercase()) && ANCHORS.iter().any(starts_here)
+    };
+    (0..name.len().saturating_sub(2)).any(has_anchor)
+        && judge_name(name).is_some_and(|kind| is_secret(kind, value, true, is_upper(name)))
 }
 
 fn is_upper(name: &str) -> bool {

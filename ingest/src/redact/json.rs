@@ -136,7 +136,7 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
             Trim::Only(_) => "".into(),
             // A user's pattern must not merge rows or sessions by masking what tells them apart.
             Trim::Note(Field::Id | Field::InnerId | Field::Time) | Trim::Take(Field::Session) => text.into(),
-            _ if assignment::is_secret_field(self.name, text) => format!("{MASK}secret]").into(),
+            Trim::Keep if assignment::is_secret_field(self.name, text) => format!("{MASK}secret]").into(),
             _ => self.copy.redactor.text(text),
         };
         if let Trim::Note(field) | Trim::Take(field) = self.trim {

@@ -67,7 +67,10 @@ pub fn title(turn: &Turn) -> String {
     let mut asked = own.iter().map(|sentence| courtesy.replace(sentence, "")).filter(|sentence| sentence.len() > 3);
     // "Look at this:" says nothing without what follows it.
     let telling = asked.next().filter(|first| first.len() >= 30 && !first.ends_with(':'));
-    line(&telling.unwrap_or_else(|| courtesy.replace(turn.prompt.trim(), "")), 90)
+    let preamble = pattern!(r"(?i)^(?:take|have) a look(?: at| into)?(?: this| that)?[:?.,]+\s*");
+    let asked = telling.unwrap_or_else(|| courtesy.replace(turn.prompt.trim(), ""));
+    let title = Some(preamble.replace(&asked, "")).filter(|rest| rest.len() >= 12).unwrap_or(asked.as_ref().into());
+    line(if title.is_empty() { turn.prompt } else { &title }, 90)
 }
 
 pub fn intent(turns: &[Turn]) -> Intent {

@@ -105,7 +105,7 @@ fn record_work<'a>(stored: &mut StoredTask, steps: impl Iterator<Item = &'a Step
         for act in acts {
             match act {
                 Act::Read(path) if took_effect => read.push(&**path),
-                Act::Search(pattern) if !step.delegated && !pattern.contains('*') => {
+                Act::Search(pattern) if !step.delegated && pattern.len() <= 48 && !pattern.contains(['*', '\\']) => {
                     searched.push(format!("`{pattern}`"))
                 }
                 Act::Plan(plan) => stored.wrote_plan = Some(request::plan_hash(plan)),
@@ -139,7 +139,7 @@ fn record_work<'a>(stored: &mut StoredTask, steps: impl Iterator<Item = &'a Step
     (task.files, stored.edited_at) =
         edits.into_iter().take(MAX_FILES).map(|(path, (_, time))| (path.to_owned(), time)).unzip();
     if !searched.is_empty() {
-        let text = format!("Searched for {}", distinct(searched, 4).join(", "));
+        let text = format!("Searched for {}", distinct(searched, 3).join(", "));
         task.trace.push(Finding { kind: FindingKind::Investigated, text });
     }
     check_fails

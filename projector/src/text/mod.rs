@@ -32,7 +32,7 @@ const TERMS: Field = Field::from_field_id(0);
 const ID: Field = Field::from_field_id(1);
 const COLUMNS: [&str; 5] = ["address", "owner", "kind", "time", "length"];
 
-/// BM25 gains little from further repeats, and file listings are mostly repeats.
+/// BM25 gains little from further repeats. Code and listings are mostly repeats, so there a word counts once.
 const COUNTED_REPEATS: u8 = 3;
 const MEMORY_PER_THREAD: usize = 32 << 20;
 /// Tantivy queues documents by count and not by size, so a commit is what bounds the queue.
@@ -201,7 +201,10 @@ impl Projection for Text {
     fn apply(&self, batch: Batch) -> Result<()> {
         let document = |origin: &Origin, (address, event): &(Address, Event)| {
             let (id, owner, kind, text) = indexed(origin, event)?;
-            let terms = words::index_terms(&text, COUNTED_REPEATS);
+            let terms = words::index_terms(
+                &text,
+                if matches!(kind, Kind::ToolInput | Kind::ToolResult) { 1 } else { COUNTED_REPEATS },
+            );
             let mut document = TantivyDocument::with_capacity(terms.len() + 64);
             document.add_text(TERMS, &terms);
             let values = [id.bits(), address.0, owner, kind as u64, event.time.0.max(0) as u64, text.len() as u64];

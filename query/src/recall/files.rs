@@ -16,9 +16,9 @@ impl<'a> Votes<'a> {
     /// A task that touched everything says little of any one file, and its least edited files say least.
     fn cast(&mut self, card: &'a Card, weight: f32) {
         let files = &card.stored.task.files;
-        let each = weight / (files.len() as f32).max(3.0).powf(0.3);
+        let each = weight / (files.len() as f32).max(3.0).powf(crate::knob(1, 0.3));
         for (rank, file) in files.iter().enumerate() {
-            *self.0.entry(file).or_default() += each * (1.0 - 0.4 * rank as f32 / files.len() as f32);
+            *self.0.entry(file).or_default() += each * (1.0 - crate::knob(2, 0.4) * rank as f32 / files.len() as f32);
         }
     }
 
@@ -28,9 +28,15 @@ impl<'a> Votes<'a> {
         let trunk = ["main", "master", "trunk", "develop", ""].contains(&branch);
         for (rank, card) in editors.clone().filter(|card| card.stored.task.branch == branch).take(VOTERS).enumerate() {
             let days = now.since(card.stored.task.ended).max(0) as f32 / Time::DAY as f32;
-            votes.cast(card, if trunk { 0.4 / (1.0 + days) } else { 1.2 } / (rank as f32 + 2.0));
+            votes.cast(
+                card,
+                if trunk { crate::knob(3, 0.4) / (1.0 + days) } else { crate::knob(4, 1.2) } / (rank as f32 + 2.0),
+            );
         }
-        editors.take(100).enumerate().for_each(|(rank, card)| votes.cast(card, 0.25 / (rank as f32 + 10.0)));
+        editors
+            .take(100)
+            .enumerate()
+            .for_each(|(rank, card)| votes.cast(card, crate::knob(5, 0.25) / (rank as f32 + crate::knob(6, 10.0))));
         votes
     }
 
@@ -51,7 +57,7 @@ impl<'a> Votes<'a> {
         together
             .take(VOTERS)
             .enumerate()
-            .for_each(|(rank, bearing)| self.cast(bearing.card, 0.5 / (rank as f32 + 3.0)));
+            .for_each(|(rank, bearing)| self.cast(bearing.card, crate::knob(7, 0.5) / (rank as f32 + 3.0)));
         self.0.retain(|file, _| !is_named(file));
         self
     }

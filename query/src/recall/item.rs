@@ -57,7 +57,7 @@ impl Item {
         let state = if task.status == TaskStatus::Complete { "" } else { "unfinished " };
         let by = if task.shared { format!(" by {}", line(&task.author, 40)) } else { String::new() };
         let text = format!(
-            "{} {state}task{by} [{}]: {}. {}",
+            "{} {state}task{by} [{}]: {} {}",
             task.ended.day(),
             task.id,
             quote(&task.title, 90),

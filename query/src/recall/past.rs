@@ -1,6 +1,6 @@
 //! A project's latest tasks, in memory, and how closely each bears on a text or a file.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use backstory_projector::sessions::Project;
@@ -8,7 +8,7 @@ use backstory_projector::tasks::StoredTask;
 use backstory_projector::words::{self, Term};
 use backstory_schemas::Id;
 use backstory_schemas::task::TaskFilter;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Memory;
 use crate::tasks::localize;
@@ -17,6 +17,11 @@ use crate::tasks::localize;
 const MAX_TASKS: usize = 2000;
 /// Of a longer text, only this many terms count.
 const MAX_TERMS: usize = 160;
+
+/// Words that any programming work has, or any request. That a short history has used one only once means nothing.
+static EVERYDAY: LazyLock<FxHashSet<Term>> =
+    LazyLock::new(|| words::term_set(include_str!("everyday.txt")).into_iter().collect());
+const EVERYDAY_RARITY: f32 = 0.15;
 
 /// A task with its paths relative to the project.
 pub struct Card {
@@ -74,7 +79,7 @@ impl Past {
     /// Only the cards that came or went are counted, since one task changes at a time.
     fn with(&self, cards: Vec<Arc<Card>>) -> Self {
         let mut next = Self { cards, ..self.clone() };
-        let addresses = |cards: &[Arc<Card>]| cards.iter().map(Arc::as_ptr).collect::<rustc_hash::FxHashSet<_>>();
+        let addresses = |cards: &[Arc<Card>]| cards.iter().map(Arc::as_ptr).collect::<FxHashSet<_>>();
         for (cards, others, change) in
             [(&self.cards, addresses(&next.cards), -1), (&next.cards, addresses(&self.cards), 1)]
         {
@@ -117,7 +122,8 @@ impl Past {
     pub fn rarity(&self, term: Term) -> f32 {
         let all = self.cards.len().max(30) as f32;
         let holders = self.holders.get(&term).copied().unwrap_or(0).max(1) as f32;
-        ((all + 1.0) / holders).ln() / (all + 1.0).ln()
+        let rarity = ((all + 1.0) / holders).ln() / (all + 1.0).ln();
+        if EVERYDAY.contains(&term) { rarity.min(EVERYDAY_RARITY) } else { rarity }
     }
 
     /// The share of the rarity of `terms` that some task has.
@@ -134,7 +140,7 @@ impl Past {
 
     /// The sorted terms of `text`. Of a long one, those that come first.
     pub fn terms(text: &str) -> Vec<Term> {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen = FxHashSet::default();
         let mut terms: Vec<Term> =
             words::topical_terms(text).into_iter().filter(|term| seen.insert(*term)).take(MAX_TERMS).collect();
         terms.sort_unstable();

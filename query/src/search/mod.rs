@@ -2,6 +2,7 @@
 
 mod excerpt;
 mod parse;
+mod period;
 mod words;
 
 use anyhow::{Result, bail, ensure};
@@ -31,6 +32,7 @@ const CANDIDATES: usize = 100;
 const WORDS_WEIGHT: f32 = 1.0;
 const SESSION_WEIGHT: f32 = 0.8;
 const MEANING_WEIGHT: f32 = 0.8;
+const PERIOD_WEIGHT: f32 = 0.7;
 
 #[derive(Default)]
 struct Candidate {
@@ -92,7 +94,7 @@ impl Memory {
                 }
             }
         }
-        let ranked = rank(&view, &matches, candidates);
+        let ranked = rank(&view, &query, &matches, candidates);
         let mut reader = Reader {
             memory: self,
             log: self.log.snapshot(),
@@ -137,7 +139,12 @@ struct Meaning {
 }
 
 /// Each score is scaled to the best of its kind. Returns the score, the block and its window, best first.
-fn rank(view: &View, matches: &words::Matches, candidates: FxHashMap<Doc, Candidate>) -> Vec<(f32, Doc, usize)> {
+fn rank(
+    view: &View,
+    query: &Query,
+    matches: &words::Matches,
+    candidates: FxHashMap<Doc, Candidate>,
+) -> Vec<(f32, Doc, usize)> {
     let best = |scores: &mut dyn Iterator<Item = f32>| scores.fold(f32::MIN_POSITIVE, f32::max);
     let best_words = best(&mut candidates.values().map(|candidate| candidate.words));
     let best_session = best(&mut matches.sessions.values().copied());
@@ -149,8 +156,20 @@ fn rank(view: &View, matches: &words::Matches, candidates: FxHashMap<Doc, Candid
         let session = matches.sessions.get(&owner).map_or(0.0, |score| score / best_session);
         // Tool calls have no vectors, and others may not have theirs yet: their words then speak for their meaning.
         let meaning = best_cosine.map(|best| candidate.cosine.map_or(0.6 * words, |cosine| cosine.max(0.0) / best));
-        let total = WORDS_WEIGHT * words + SESSION_WEIGHT * session + MEANING_WEIGHT * meaning.unwrap_or(words);
-        (total / (WORDS_WEIGHT + SESSION_WEIGHT + MEANING_WEIGHT), view.time(doc), view.id(doc), doc, candidate.window)
+        let total = WORDS_WEIGHT * words
+            + crate::knob(30, SESSION_WEIGHT) * session
+            + crate::knob(31, MEANING_WEIGHT) * meaning.unwrap_or(words);
+        let timely = query
+            .period
+            .as_ref()
+            .map_or(0.0, |period| crate::knob(34, PERIOD_WEIGHT) * period.closeness(view.time(doc)));
+        (
+            (total + timely) / (WORDS_WEIGHT + SESSION_WEIGHT + MEANING_WEIGHT),
+            view.time(doc),
+            view.id(doc),
+            doc,
+            candidate.window,
+        )
     };
     let mut ranked: Vec<_> = candidates.into_iter().map(score).collect();
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((b.1, b.2).cmp(&(a.1, a.2))));

@@ -5,6 +5,8 @@ use backstory_projector::text::View;
 use backstory_projector::words::{self, Term};
 use rustc_hash::FxHashSet;
 
+use super::period::Period;
+
 const MAX_WORDS: usize = 64;
 /// A last word that no block has may be the start of one: it is still being typed, or is a short commit hash.
 const MIN_PREFIX: usize = 3;
@@ -27,6 +29,8 @@ pub struct Query {
     pub terms: FxHashSet<Term>,
     /// It is all in quotes, or one identifier.
     pub is_literal: bool,
+    /// The day or month that it names.
+    pub period: Option<Period>,
 }
 
 /// Pairs of CJK characters say more than the characters, which count only when they stand alone.
@@ -100,6 +104,7 @@ impl Query {
             phrases: phrases.filter(|phrase| !phrase.is_empty()).collect(),
             terms,
             is_literal,
+            period: Period::named_in(text),
         })
     }
 }

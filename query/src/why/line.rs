@@ -9,7 +9,7 @@ use backstory_schemas::text::count;
 use rustc_hash::FxHashSet;
 
 use super::git::{self, Added, Commit};
-use super::{LONGEST_WAIT, Link, SLACK, Site};
+use super::{LONGEST_WAIT, Link, MAX_FILES, SLACK, Site};
 
 /// How many lines on each side are compared.
 const CONTEXT: usize = 6;
@@ -71,11 +71,10 @@ impl Site<'_> {
             links = writers(&spot, &mut elsewhere, &paths, commit.as_ref());
         }
         let Some(known) = &commit else { return Ok((links, None)) };
-        let is_timely = |link: &Link| (-SLACK..Time::DAY).contains(&known.authored.since(link.edit.print.time));
-        if !links.first().is_some_and(is_timely) {
+        if !links.first().is_some_and(|link| is_timely(&link.edit, known)) {
             let added = git::show(&self.tree, &known.hash).map(|(_, added)| added).unwrap_or_default();
             // Boilerplate is written again and again. An edit from another time counts only if the commit has most of it.
-            links.retain(|link| is_timely(link) || is_mostly_in(&link.edit, &added));
+            links.retain(|link| is_timely(&link.edit, known) || is_mostly_in(&link.edit, &added));
             if links.is_empty() {
                 links.extend(self.by_circumstance(known, &added, paths[1])?);
             }
@@ -86,7 +85,11 @@ impl Site<'_> {
     /// No edit wrote the line as it stands: a formatter, a script or a person did. Its commit may still be a task's.
     fn by_circumstance(&self, commit: &Commit, added: &[Added], file: &str) -> Result<Option<Link>> {
         let possible = |edit, how: &str| {
-            Some(Link { edit, certainty: Certainty::Possible, evidence: format!("no recorded edit wrote this very line, but {how}") })
+            Some(Link {
+                edit,
+                certainty: Certainty::Possible,
+                evidence: format!("no recorded edit wrote this very line, but {how}"),
+            })
         };
         if let Some(edit) = self.maker(commit)? {
             return Ok(possible(edit, "the task made its commit"));
@@ -95,19 +98,43 @@ impl Site<'_> {
         for (part, place) in [(&in_file[..], " to this file"), (added, "")] {
             let total: usize = part.iter().map(|(_, lines)| lines.len()).sum();
             let main = self.authors_of(commit, part)?.into_iter().next();
-            if let Some((lines, edit)) = main.filter(|(lines, _)| *lines > 0 && lines * 5 >= total) {
-                return Ok(possible(edit, &format!("the task wrote {lines} of the {total} lines that its commit added{place}")));
+            if let Some((lines, edit)) =
+                main.filter(|(lines, edit)| *lines > 0 && lines * 5 >= total && is_timely(edit, commit))
+            {
+                return Ok(possible(
+                    edit,
+                    &format!("the task wrote {lines} of the {total} lines that its commit added{place}"),
+                ));
             }
         }
-        let last = self.edits_named(&[file])?.into_iter().rfind(|edit| edit.print.path == file && edit.print.time <= commit.authored.plus(SLACK));
+        let paths: Vec<&str> = added.iter().map(|(path, _)| path.as_str()).take(MAX_FILES).chain([file]).collect();
+        let mut edits = self.edits_named(&paths)?;
+        edits
+            .retain(|edit| paths.contains(&edit.print.path.as_str()) && edit.print.time <= commit.authored.plus(SLACK));
+        // A colleague may have had the same file open at the time, but hardly most of the commit's files.
+        let worked_on_most = |last: &Edit| {
+            let own = edits.iter().filter(|edit| edit.owner == last.owner);
+            own.map(|edit| &edit.print.path).collect::<FxHashSet<_>>().len() as f32
+                >= crate::knob(20, 0.5) * (paths.len() - 1) as f32
+        };
+        let last = edits.iter().rposition(|edit| edit.print.path == file).filter(|&at| worked_on_most(&edits[at]));
+        let last = last.map(|at| edits.swap_remove(at));
         let is_recent = |edit: &Edit| {
             let sessions = self.project.sessions.iter().filter_map(|id| self.memory.projections.sessions.get(id));
-            let mut since = sessions.filter(|session| session.id != edit.owner && (edit.print.time..commit.authored).contains(&session.started));
+            let mut since = sessions.filter(|session| {
+                session.id != edit.owner && (edit.print.time..commit.authored).contains(&session.started)
+            });
             let wait = commit.authored.since(edit.print.time);
             wait < WORKING_DAY || (wait < LONG_WEEKEND && since.next().is_none())
         };
-        Ok(last.filter(is_recent).and_then(|edit| possible(edit, "the task was the last to change the file before its commit")))
+        Ok(last
+            .filter(is_recent)
+            .and_then(|edit| possible(edit, "the task was the last to change the file before its commit")))
     }
+}
+
+fn is_timely(edit: &Edit, commit: &Commit) -> bool {
+    (-SLACK..Time::DAY).contains(&commit.authored.since(edit.print.time))
 }
 
 fn is_mostly_in(edit: &Edit, added: &[Added]) -> bool {

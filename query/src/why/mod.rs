@@ -11,10 +11,10 @@ use anyhow::{Result, bail, ensure};
 use backstory_ingest::sources;
 use backstory_projector::edits::{Edit, line_hash};
 use backstory_projector::sessions::Project;
-use backstory_schemas::event::{Body, Via};
-use backstory_schemas::task::{Certainty, Provenance, Why};
-use backstory_schemas::record::EditPrint;
 use backstory_projector::tools::Run;
+use backstory_schemas::event::{Body, Via};
+use backstory_schemas::record::EditPrint;
+use backstory_schemas::task::{Certainty, Provenance, Why};
 use backstory_schemas::text::{self, count, file_name, within};
 use backstory_schemas::{Id, Time};
 use rustc_hash::FxHashSet;
@@ -26,6 +26,8 @@ use crate::Memory;
 const SLACK: i64 = 2 * Time::MINUTE;
 /// How long work can wait for its commit.
 const LONGEST_WAIT: i64 = 30 * Time::DAY;
+/// Of a commit, this many files are looked at.
+const MAX_FILES: usize = 300;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
 /// A claim that an edit is behind the code.
@@ -91,7 +93,8 @@ impl Memory {
     fn explain(&self, link: Link, task: Id, commit: Option<&Commit>) -> Result<Option<Provenance>> {
         const FRAMES_BACK: usize = 40;
         let Some(details) = self.task(task)? else { return Ok(None) };
-        let (view, edit) = (self.projections.text.view()?, Some(link.edit.id).filter(|id| !details.shared && *id != Id::default()));
+        let (view, edit) =
+            (self.projections.text.view()?, Some(link.edit.id).filter(|id| !details.shared && *id != Id::default()));
         let offset = edit.map(|edit| view.find(edit)).transpose()?.flatten().map(|doc| view.address(doc).frame());
         let earlier = offset.into_iter().flat_map(|offset| self.look_back(&details.session, None, offset, FRAMES_BACK));
         let (mut request, mut reasoning) = (None, String::new());
@@ -205,7 +208,6 @@ impl Site<'_> {
 
     /// The tasks that wrote what `commit` added, and how many distinctive lines each.
     fn authors_of(&self, commit: &Commit, added: &[git::Added]) -> Result<Vec<(usize, Edit)>> {
-        const MAX_FILES: usize = 300;
         let paths: Vec<&str> = added.iter().map(|(path, _)| path.as_str()).take(MAX_FILES).collect();
         let lines: FxHashSet<(&str, u32)> =
             added.iter().flat_map(|(path, lines)| lines.iter().map(move |line| (file_name(path), *line))).collect();
@@ -219,12 +221,20 @@ impl Site<'_> {
     /// The `git commit` that a session ran as `commit` was made, as an edit that wrote nothing.
     fn maker(&self, commit: &Commit) -> Result<Option<Edit>> {
         // Tests and hooks can run between the call and the commit.
-        let runs = self.memory.projections.tools.runs_between("git", commit.authored.plus(-SLACK), commit.authored.plus(2000))?;
+        let runs = self.memory.projections.tools.runs_between(
+            "git",
+            commit.authored.plus(-SLACK),
+            commit.authored.plus(2000),
+        )?;
         let made_it = |run: &Run| {
             let was_running = run.duration.is_none_or(|duration| run.time.plus(duration + 2000) >= commit.authored);
             was_running && run.words.iter().any(|word| word == "commit") && self.project.sessions.contains(&run.session)
         };
-        let edit = |Run { session, time, .. }| Edit { id: Id::default(), owner: session, print: EditPrint { time, ..EditPrint::default() } };
+        let edit = |Run { session, time, .. }| Edit {
+            id: Id::default(),
+            owner: session,
+            print: EditPrint { time, ..EditPrint::default() },
+        };
         Ok(runs.into_iter().rfind(made_it).map(edit))
     }
 
@@ -248,7 +258,11 @@ impl Site<'_> {
             };
             links.push(Link { edit, certainty, evidence });
         }
-        links.extend(maker.map(|edit| Link { edit, certainty: Certainty::Likely, evidence: "it ran `git commit` at that moment".into() }));
+        links.extend(maker.map(|edit| Link {
+            edit,
+            certainty: Certainty::Likely,
+            evidence: "it ran `git commit` at that moment".into(),
+        }));
         Ok(links)
     }
 }

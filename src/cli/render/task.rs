@@ -24,7 +24,8 @@ pub fn task_lines(task: &Task) -> String {
 /// The headings of a task's notes, each with its items.
 fn sections(task: &Task) -> Vec<(&'static str, Vec<String>)> {
     let one = |text: String| Vec::from_iter((!text.is_empty()).then_some(text));
-    let is_repeat = line(&task.prompt, 400).starts_with(task.intent.goal.trim_end_matches('…'));
+    // Unless a plan or an LLM gave it, the goal is the request's own opening.
+    let is_repeat = !task.summarized && !task.prompt.contains("\n#");
     let place = |pattern: &backstory_schemas::task::Pattern| match (&pattern.file, pattern.line) {
         (Some(file), Some(line)) => format!("{} ({file}:{line})", pattern.text),
         (Some(file), None) => format!("{} ({file})", pattern.text),

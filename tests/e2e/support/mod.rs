@@ -3,5 +3,5 @@
 mod sandbox;
 mod transcript;
 
-pub use sandbox::{Sandbox, eventually};
+pub use sandbox::{Ran, Sandbox, eventually};
 pub use transcript::Transcript;

@@ -72,7 +72,7 @@ const ROW: Trim = Except(&[
 
 /// Rows that only repeat others, or report on the client's own machinery.
 fn is_bulk(kind: &str) -> bool {
-    ["progress", "last-prompt"].contains(&kind) || kind.starts_with("api-request") || kind.starts_with("file-history")
+    kind == "last-prompt" || kind.starts_with("api-request") || kind.starts_with("file-history")
 }
 
 fn is_uuid(text: &str) -> bool {
@@ -121,7 +121,7 @@ impl Source for Claude {
 
         // A subagent's message can stand both in a progress row and in the subagent's own file.
         let nested = fields.get(Field::InnerId);
-        if is_bulk(kind) && nested.is_none() && !json.as_str().contains(r#""message":{"#) {
+        if is_bulk(kind) || (kind == "progress" && !json.as_str().contains(r#""message":{"#)) {
             return Ok(());
         }
         let key = match nested.or(fields.get(Field::Id)) {

@@ -21,6 +21,7 @@ const KNOWN: &[&str] = &[
     "atis-latch",
     "attachment",
     "bridge-session",
+    "call-started",
     "cost-state",
     "custom-title",
     "file-history-snapshot",
@@ -32,6 +33,7 @@ const KNOWN: &[&str] = &[
     "summary",
     "system",
     "tag",
+    "tools-used",
     "user",
     "worktree-state",
 ];

@@ -1,6 +1,9 @@
 //! Telling a person's words from everything else that the client puts in a `user` row.
 
+use std::sync::LazyLock;
+
 use backstory_schemas::event::{Body, Mark, NoteKind, Via};
+use memchr::memmem::Finder;
 use serde_json::Value;
 
 /// The client adds these around what was typed.
@@ -118,7 +121,8 @@ fn without(text: String, tag: &str) -> String {
 }
 
 pub fn without_reminders(result: String) -> String {
-    without(result, "system-reminder")
+    static REMINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new("<system-reminder>"));
+    if REMINDER.find(result.as_bytes()).is_some() { without(result, "system-reminder") } else { result }
 }
 
 pub fn is_refusal(result: &str) -> bool {

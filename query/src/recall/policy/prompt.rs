@@ -40,10 +40,27 @@ impl Policy<'_> {
         let familiarity = self.past.familiarity(terms);
         let finished = bearings.iter().filter(|bearing| self.is_knowledge(state, bearing.card)).take(5);
         let (score, best) = finished
-            .map(|bearing| (relatedness(bearing, familiarity), bearing))
+            .map(|bearing| (relatedness(bearing, familiarity, self.past.cards.len()), bearing))
             .reduce(|a, b| if b.0 > a.0 + 0.05 { b } else { a })?;
         if std::env::var_os("FEATURES").is_some() && state.prompts == 1 {
-            for b in bearings.iter().take(1) { let sq: f32 = terms.iter().map(|t| self.past.rarity(*t)).sum(); let rare: Vec<Term> = terms.iter().copied().filter(|t| self.past.rarity(*t) > 0.6).collect(); let rs: f32 = b.card.stored.terms.iter().filter(|(t, w)| *w > 1 && rare.binary_search(t).is_ok()).count() as f32; tracing::info!("FEAT {} {} {} {} {} {} {} {} {}", terms.len(), familiarity, best.shared, best.share, b.rank, sq, rs, self.past.cards.len(), score); }
+            for b in bearings.iter().take(1) {
+                let sq: f32 = terms.iter().map(|t| self.past.rarity(*t)).sum();
+                let rare: Vec<Term> = terms.iter().copied().filter(|t| self.past.rarity(*t) > 0.6).collect();
+                let rs: f32 =
+                    b.card.stored.terms.iter().filter(|(t, w)| *w > 1 && rare.binary_search(t).is_ok()).count() as f32;
+                tracing::info!(
+                    "FEAT {} {} {} {} {} {} {} {} {}",
+                    terms.len(),
+                    familiarity,
+                    best.shared,
+                    best.share,
+                    b.rank,
+                    sq,
+                    rs,
+                    self.past.cards.len(),
+                    score
+                );
+            }
         }
         // Within a conversation the agent has its own context, and a follow-up is rarely about other work.
         let score = score - if state.prompts > 1 { 0.15 } else { 0.0 };
@@ -52,7 +69,8 @@ impl Policy<'_> {
         }
         let known = self.past.cards.iter().map(|card| &**card).filter(|card| self.is_news(state, card));
         let votes = Votes::recent(known, self.branch, self.now).for_request(prompt, &bearings);
-        let likely: Vec<&str> = votes.ranked().filter(|file| self.world.exists(file)).take(LIKELY_FILES).collect();
+        let likely: Vec<&str> =
+            votes.ranked().filter(|file| self.world.exists(file)).take(crate::knob(9, 5.0) as usize).collect();
         let details: Vec<String> =
             self.gist(best.card, terms).into_iter().chain(self.files_sentence(best.card, 2)).collect();
         let mut item = Item::task(&best.card.stored.task, &details, score, "it bears on the prompt".into());
@@ -77,7 +95,12 @@ impl Policy<'_> {
 
 /// From 0 to 1. A task bears on a prompt if they share rare words, if those are much of the prompt, and if the rest of
 /// the prompt is not foreign to the project.
-fn relatedness(bearing: &Bearing, familiarity: f32) -> f32 {
-    let amount = bearing.shared / (bearing.shared + 1.5);
-    (0.7 * amount + 0.45 * bearing.share + 0.6 * (familiarity - 0.7)).clamp(0.0, 1.0)
+fn relatedness(bearing: &Bearing, familiarity: f32, history: usize) -> f32 {
+    let amount = bearing.shared / (bearing.shared + crate::knob(10, 2.0));
+    // A short history cannot be expected to know many of a prompt's words.
+    let expected = history as f32 / (history as f32 + 20.0);
+    (crate::knob(11, 1.0) * amount + crate::knob(12, 0.25) * bearing.share
+        - crate::knob(13, 0.6) * expected * (1.0 - familiarity)
+        + crate::knob(14, 0.0))
+    .clamp(0.0, 1.0)
 }

@@ -94,7 +94,7 @@ impl Policy<'_> {
             let busy: Vec<&str> = Votes::recent(known, self.branch, self.now)
                 .ranked()
                 .filter(|file| self.world.exists(file))
-                .take(BUSY_FILES)
+                .take(crate::knob(8, 5.0) as usize)
                 .collect();
             first.lead = (!busy.is_empty()).then(|| format!("Most worked on lately: {}.", busy.join(", ")));
         }

@@ -41,7 +41,20 @@ impl Scene {
     fn policy(&self) -> Policy<'_> {
         let Self { settings, tool_settings, past, lore, toolbox, is_subagent, planning, .. } = self;
         let (session, branch, is_subagent, planning) = ("live", "main", *is_subagent, *planning);
-        Policy { settings, tool_settings, past, lore, toolbox, world: self, session, is_subagent, branch, planning, now: NOW, horizon: NOW }
+        Policy {
+            settings,
+            tool_settings,
+            past,
+            lore,
+            toolbox,
+            world: self,
+            session,
+            is_subagent,
+            branch,
+            planning,
+            now: NOW,
+            horizon: NOW,
+        }
     }
 
     /// The lines of the answer to a moment, without the marks around them.
@@ -78,7 +91,16 @@ fn rule(text: &str, adjust: impl FnOnce(&mut Lesson)) -> Learning {
     let (id, mut lesson) = (Id::of([text]), Lesson::new(LearningKind::Rule, Voice::User, 1.0, text));
     adjust(&mut lesson);
     let sources = vec![Source { id, time: Time(0), session: None, block: None }];
-    Learning { id, lesson, standing: Standing::Active, project: None, author: None, time: Time(0), sources, superseded_by: None }
+    Learning {
+        id,
+        lesson,
+        standing: Standing::Active,
+        project: None,
+        author: None,
+        time: Time(0),
+        sources,
+        superseded_by: None,
+    }
 }
 
 fn on_command(text: &str, glob: &str) -> Learning {
@@ -89,7 +111,15 @@ fn on_command(text: &str, glob: &str) -> Learning {
 fn past(tasks: &[(&str, TaskStatus)]) -> Past {
     let card = |(age, (prompt, status)): (usize, &(&str, TaskStatus))| {
         let (title, ended) = (prompt.to_string(), NOW.plus(-Time::HOUR * (age as i64 + 1)));
-        let task = Task { id: Id::of([prompt]), session: age.to_string(), branch: "main".into(), title, ended, status: *status, ..Task::default() };
+        let task = Task {
+            id: Id::of([prompt]),
+            session: age.to_string(),
+            branch: "main".into(),
+            title,
+            ended,
+            status: *status,
+            ..Task::default()
+        };
         let terms = words::term_set(prompt).into_iter().map(|term| (term, 6)).collect();
         Arc::new(Card::new(StoredTask { task, terms, ..StoredTask::default() }, 0))
     };
@@ -98,7 +128,10 @@ fn past(tasks: &[(&str, TaskStatus)]) -> Past {
 
 #[test]
 fn a_prompt_gets_the_finished_task_that_bears_on_it_or_nothing() {
-    let tasks = [("Retry payments when the gateway times out", TaskStatus::Complete), ("Resize avatar thumbnails on upload", TaskStatus::Partial)];
+    let tasks = [
+        ("Retry payments when the gateway times out", TaskStatus::Complete),
+        ("Resize avatar thumbnails on upload", TaskStatus::Partial),
+    ];
     let scene = Scene { past: past(&tasks), ..Scene::default() };
     for (prompt, speaks) in [
         ("The payment gateway retry gives up too early", true),
@@ -112,9 +145,17 @@ fn a_prompt_gets_the_finished_task_that_bears_on_it_or_nothing() {
 
 #[test]
 fn a_subagent_gets_the_rules_alone_and_a_missed_start_goes_out_with_the_first_prompt() {
-    let lore = || Lore::new(vec![rule("Keep commits small", |lesson| lesson.golden = true), on_command("Builds are slow", "make")]);
+    let lore = || {
+        Lore::new(vec![
+            rule("Keep commits small", |lesson| lesson.golden = true),
+            on_command("Builds are slow", "make"),
+        ])
+    };
     let past = || past(&[("Half-done migration", TaskStatus::Partial)]);
-    let (main, subagent) = (Scene { lore: lore(), past: past(), ..Scene::default() }, Scene { lore: lore(), past: past(), is_subagent: true, ..Scene::default() });
+    let (main, subagent) = (
+        Scene { lore: lore(), past: past(), ..Scene::default() },
+        Scene { lore: lore(), past: past(), is_subagent: true, ..Scene::default() },
+    );
     let opening = main.start(&mut State::default());
     assert!(opening.len() == 4 && opening[0].starts_with("Golden") && opening[3].contains("unfinished"), "{opening:?}");
     assert_eq!(subagent.start(&mut State::default()), opening[..2]);
@@ -126,16 +167,28 @@ fn a_subagent_gets_the_rules_alone_and_a_missed_start_goes_out_with_the_first_pr
 fn nothing_is_repeated_sooner_than_the_settings_allow() {
     for (repeat_distance, expected) in [(0, "x......."), (1, "x...x..."), (5, "x.....x.")] {
         let settings = Recall { repeat_distance, ..Recall::default() };
-        let (scene, mut state) = (Scene { settings, lore: Lore::new(vec![on_command("Builds are slow", "make")]), ..Scene::default() }, State::default());
-        assert_eq!((0..8).map(|_| if scene.run(&mut state, "make").is_empty() { '.' } else { 'x' }).collect::<String>(), expected);
+        let (scene, mut state) = (
+            Scene { settings, lore: Lore::new(vec![on_command("Builds are slow", "make")]), ..Scene::default() },
+            State::default(),
+        );
+        assert_eq!(
+            (0..8).map(|_| if scene.run(&mut state, "make").is_empty() { '.' } else { 'x' }).collect::<String>(),
+            expected
+        );
     }
 }
 
 #[test]
 fn an_answer_and_a_session_have_limits_that_guards_ignore() {
-    let guard = rule("Never force-push", |lesson| (lesson.guard, lesson.triggers) = (true, vec![Trigger::Command("git push*--force".into())]));
-    let lore = Lore::new((0..20).map(|number| on_command(&format!("Rule {number}"), "make *")).chain([guard]).collect());
-    let (scene, mut state) = (Scene { settings: Recall { session_budget: 140, ..Recall::default() }, lore, ..Scene::default() }, State::default());
+    let guard = rule("Never force-push", |lesson| {
+        (lesson.guard, lesson.triggers) = (true, vec![Trigger::Command("git push*--force".into())])
+    });
+    let lore =
+        Lore::new((0..20).map(|number| on_command(&format!("Rule {number}"), "make *")).chain([guard]).collect());
+    let (scene, mut state) = (
+        Scene { settings: Recall { session_budget: 140, ..Recall::default() }, lore, ..Scene::default() },
+        State::default(),
+    );
     assert_eq!([0; 3].map(|_| scene.run(&mut state, "make").len()), [3, 2, 0]);
     let push = call(Effect::Run { command: "git fetch && git push origin main --force".into() });
     assert!(scene.policy().answer(&mut state, Cue::Before { call: &push, heeded: false }).deny.is_some());
@@ -154,7 +207,11 @@ fn golden_rules_and_rules_on_planning_score_more() {
 
 #[test]
 fn a_plan_is_told_the_relevant_rules_that_it_does_not_address() {
-    let texts = ["Database migrations need a rollback script", "Public endpoints need rate limits", "Icons come from the sprite sheet"];
+    let texts = [
+        "Database migrations need a rollback script",
+        "Public endpoints need rate limits",
+        "Icons come from the sprite sheet",
+    ];
     let mut scene = Scene { lore: Lore::new(texts.map(|text| rule(text, |_| ())).into()), ..Scene::default() };
     let review = |scene: &Scene, path: &str| {
         let new = "Add the database migrations.\nOpen the public endpoints, which need rate limits.".into();
@@ -174,7 +231,14 @@ fn a_plan_is_told_the_relevant_rules_that_it_does_not_address() {
 fn toolbox(tools: &[(&str, &str, usize, i64)]) -> Toolbox {
     let tool = |&(key, keyword, count, days): &(&str, &str, usize, i64)| {
         let (patterns, keywords) = (Vec::from_iter(keyword.strip_prefix('/').map(Into::into)), vec![keyword.into()]);
-        let tool = Tool { key: key.into(), command: format!("./{key}.sh"), description: "Does its job".into(), keywords, patterns, ..Tool::default() };
+        let tool = Tool {
+            key: key.into(),
+            command: format!("./{key}.sh"),
+            description: "Does its job".into(),
+            keywords,
+            patterns,
+            ..Tool::default()
+        };
         (tool, Uses { count, last: NOW.plus(-days * Time::DAY), ..Uses::default() })
     };
     Toolbox::of(tools.iter().map(tool).collect())
@@ -183,19 +247,36 @@ fn toolbox(tools: &[(&str, &str, usize, i64)]) -> Toolbox {
 #[test]
 fn tools_at_the_start_are_scored_against_the_last_three_conversations() {
     let toolbox = || {
-        toolbox(&[("exact", "invoices", 0, 0), ("partial", "deploy", 0, 0), ("recent", "deploy", 1, 6), ("busy", "deploy", 11, 8), ("old", "kafka", 99, 0), ("gone", "invoices", 50, 0)])
+        toolbox(&[
+            ("exact", "invoices", 0, 0),
+            ("partial", "deploy", 0, 0),
+            ("recent", "deploy", 1, 6),
+            ("busy", "deploy", 11, 8),
+            ("old", "kafka", 99, 0),
+            ("gone", "invoices", 50, 0),
+        ])
     };
     let points = toolbox().for_topics("Invoices for the deployment", NOW);
     assert_eq!(points, [(5, 15), (0, 10), (2, 8), (3, 7), (1, 5)]);
     let history = past(&["Invoices", "for the", "deployment", "kafka"].map(|prompt| (prompt, TaskStatus::Complete)));
-    for (past, toolbox, expected) in [(history.clone(), toolbox(), "exact recent busy partial"), (Past::default(), toolbox(), "old busy recent"), (history, Toolbox::default(), "")] {
+    for (past, toolbox, expected) in [
+        (history.clone(), toolbox(), "exact recent busy partial"),
+        (Past::default(), toolbox(), "old busy recent"),
+        (history, Toolbox::default(), ""),
+    ] {
         assert_eq!(Scene::keys(&Scene { past, toolbox, ..Scene::default() }.start(&mut State::default())), expected);
     }
 }
 
 #[test]
 fn a_prompt_gets_one_tool_that_is_news_to_the_session() {
-    let tools = [("a", "alpha", 0, 0), ("b", "beta", 0, 0), ("c", "gamma", 0, 0), ("d", "/ship (it|this)", 0, 0), ("gone", "delta", 0, 0)];
+    let tools = [
+        ("a", "alpha", 0, 0),
+        ("b", "beta", 0, 0),
+        ("c", "gamma", 0, 0),
+        ("d", "/ship (it|this)", 0, 0),
+        ("gone", "delta", 0, 0),
+    ];
     for (every_prompts, steps, expected) in [
         (5, &["ALPHA beta", "beta", "beta", "beta", "beta", "alpha beta"][..], "a,,,,,b"),
         (1, &["alpha", "alpha", "Ship It"], "a,,d"),
@@ -204,12 +285,19 @@ fn a_prompt_gets_one_tool_that_is_news_to_the_session() {
         (1, &["run b.sh for beta"], ""),
     ] {
         let tool_settings = Tools { every_prompts, ..Tools::default() };
-        let (scene, mut state) = (Scene { tool_settings, toolbox: toolbox(&tools), messages: vec!["i ran c.sh".into()], ..Scene::default() }, State::default());
+        let (scene, mut state) = (
+            Scene { tool_settings, toolbox: toolbox(&tools), messages: vec!["i ran c.sh".into()], ..Scene::default() },
+            State::default(),
+        );
         let mut step = |step: &str| match step.strip_prefix("$ ") {
             Some(command) => scene.run(&mut state, command),
             None => scene.prompt(&mut state, step),
         };
-        assert_eq!(steps.iter().map(|text| Scene::keys(&step(text))).collect::<Vec<_>>().join(","), expected, "{steps:?}");
+        assert_eq!(
+            steps.iter().map(|text| Scene::keys(&step(text))).collect::<Vec<_>>().join(","),
+            expected,
+            "{steps:?}"
+        );
     }
 }
 
@@ -217,10 +305,15 @@ fn a_prompt_gets_one_tool_that_is_news_to_the_session() {
 fn tools_can_be_turned_off_and_stay_under_300_tokens() {
     let names: Vec<String> = (0..60).map(|number| format!("tool{number}")).collect();
     let toolbox = toolbox(&names.iter().map(|name| (name.as_str(), "alpha", 0, 0)).collect::<Vec<_>>());
-    let mut scene = Scene { tool_settings: Tools { every_prompts: 1, ..Tools::default() }, toolbox, ..Scene::default() };
+    let mut scene =
+        Scene { tool_settings: Tools { every_prompts: 1, ..Tools::default() }, toolbox, ..Scene::default() };
     let session = |scene: &Scene| {
         let mut state = State::default();
-        let cues = [Cue::Start { resumed: false }].into_iter().chain((0..60).map(|_| Cue::Prompt { text: "alpha", heeded: true, cosines: Vec::new() }));
+        let cues = [Cue::Start { resumed: false }].into_iter().chain((0..60).map(|_| Cue::Prompt {
+            text: "alpha",
+            heeded: true,
+            cosines: Vec::new(),
+        }));
         text::tokens(cues.filter_map(|cue| scene.policy().answer(&mut state, cue).context).collect::<String>().len())
     };
     assert!((200..300).contains(&session(&scene)), "{}", session(&scene));
