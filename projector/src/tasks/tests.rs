@@ -20,6 +20,20 @@ fn boundaries_come_from_the_evidence_together() {
         ("user New task: payment client timeouts".into(), 2),
         ("clear\nuser payment client retries".into(), 2),
         (other_job.into(), 2),
+        ("user Add a CSV export\nedit /p/export.rs".into(), 2),
+        ("wait 90\nuser yes, the avatar upload crops portraits badly\nedit /p/images/crop.rs".into(), 1),
+        ("run git commit -am retries\nreply Committed.\nwait 600\nuser payment client retries: three times?".into(), 1),
+        ("user write unit tests covering each failure\nedit /p/tests/failures.rs".into(), 1),
+        ("user 2. leave the gateway timeout alone\nedit /p/gateway.rs".into(), 1),
+        ("user Look into SHOP-7, wrong invoice totals".into(), 2),
+        ("user Another thing: the payment page loads slowly\nread /p/web/page.rs".into(), 2),
+        (
+            format!(
+                "{other_job}\nreply Portraits keep their top.\nuser crop landscape avatars alike\nedit /p/images/crop.rs"
+            ),
+            2,
+        ),
+        (format!("{other_job}\nreply Portraits keep their top.\nuser Export invoices as CSV\nedit /p/export.rs"), 3),
         ("wait 15\nbranch avatars\nuser Explain how thumbnails get cached".into(), 2),
     ] {
         assert_eq!(derive(&story(&format!("{FIRST_JOB}{next}"))).len(), tasks, "{next}");
