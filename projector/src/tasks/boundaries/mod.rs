@@ -46,7 +46,7 @@ fn is_plainly_other_work(previous: &Turn, turn: &Turn, cohesion: &Cohesion) -> b
     let novelty = cohesion.new as f32 / cohesion.asked.max(1) as f32;
     let shares_nothing = cohesion.names_new_ticket || (cohesion.edits_elsewhere && cohesion.fresh_files >= 1.0);
     let moved = cohesion.names_new_ticket || cohesion.edits_elsewhere || changed_branch(previous, turn);
-    (moved && novelty >= 0.75) || (shares_nothing && cohesion.sees_whole_past && novelty >= 0.5)
+    (moved && novelty >= 0.75) || (shares_nothing && cohesion.sees_whole_past && novelty >= 0.65)
 }
 
 /// A branch that the agent made is for the work in hand.
