@@ -1,0 +1,84 @@
+//! Reading colleagues' changes into the log, and erasing what they withdrew.
+//!
+//! A cursor is saved only after the rows that it has passed are in the log, and with the erasures that they ask for.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use backstory_schemas::Id;
+use backstory_schemas::text::line;
+
+use super::database::{Change, Database, Origin, Survey};
+use super::received;
+use super::state::{Cursor, State};
+use crate::service::Service;
+
+/// Returns how many rows were added to the log.
+pub fn pull(service: &Service, database: &Database, survey: &Survey, state: &mut State) -> Result<usize> {
+    let (own, mut added, mut forgotten) = (state.own_origin(), 0, None);
+    // An origin is on record before any of its rows is, so that its rows are erased if it goes.
+    survey.origins.iter().for_each(|(origin, _)| _ = state.cursors.entry(origin.name()).or_default());
+    state.save(&service.home)?;
+    for (origin, latest) in &survey.origins {
+        let cursor = state.cursors.entry(origin.name()).or_default();
+        if cursor.revision >= *latest {
+            continue;
+        }
+        cursor.contributions = database.contributions(origin)?;
+        while cursor.revision < *latest && own.as_ref() != Some(origin) {
+            let changes = database.changes(origin, cursor.revision)?;
+            let Some(last) = changes.last() else { break };
+            let forgotten = forgotten.get_or_insert_with(|| received::forgotten(&service.memory));
+            added += take(service, origin, origin.member == state.member, &changes, forgotten, cursor)?;
+            cursor.revision = last.revision;
+        }
+        cursor.revision = cursor.revision.max(*latest);
+    }
+    Ok(added)
+}
+
+fn take(
+    service: &Service,
+    origin: &Origin,
+    is_users: bool,
+    changes: &[Change],
+    forgotten: &HashSet<Id>,
+    cursor: &mut Cursor,
+) -> Result<usize> {
+    let (memory, mut rows) = (&service.memory, Vec::new());
+    for change in changes {
+        let name = line(&change.id, 20);
+        cursor.skipped.remove(&name);
+        let row = received::local_id(&origin.member, &change.id).and_then(|id| {
+            if change.first_kept > 1 {
+                cursor.retracted.insert(id, change.first_kept as u16);
+            }
+            let is_unwanted = forgotten.contains(&id) || (is_users && received::is_also_here(memory, &change.id));
+            (change.size.is_some() && !is_unwanted).then(|| received::row(memory, origin, id, change)).transpose()
+        });
+        match row {
+            Ok(row) => rows.extend(row),
+            Err(reason) => cursor.skip(name, reason.to_string()),
+        }
+    }
+    memory.log.append(&memory.settings().policy, vec![received::run(origin, rows)], &[])
+}
+
+/// Erases, all at once, what has been withdrawn and the rows of origins that are gone. Returns whether any was here.
+pub fn erase_withdrawn(service: &Service, survey: &Survey, state: &mut State) -> Result<bool> {
+    let present: HashSet<String> = survey.origins.iter().map(|(origin, _)| origin.name()).collect();
+    if state.cursors.iter().all(|(name, cursor)| present.contains(name) && cursor.retracted.is_empty()) {
+        return Ok(false);
+    }
+    let erasure = received::erasure(&service.memory, |origin, id, edition| {
+        let first_kept = state.cursors.get(origin).and_then(|cursor| cursor.retracted.get(&id));
+        !present.contains(origin) || first_kept.is_some_and(|first_kept| edition < *first_kept)
+    });
+    let any = !erasure.is_empty();
+    if any {
+        service.erase(erasure)?;
+    }
+    state.cursors.retain(|name, _| present.contains(name));
+    state.cursors.values_mut().for_each(|cursor| cursor.retracted.clear());
+    Ok(any)
+}
