@@ -36,7 +36,7 @@ def prose(words: int) -> str:
 
 
 def task_template() -> str:
-    """A task of about the mean size of real ones, with @TIME@ for its times."""
+    """A task of 2.7 KB of text and 3.5 KB of edits, with @TIME@ for its times."""
     files = RANDOM.sample(FILES, 3)
     hashes = [[RANDOM.getrandbits(32) for _ in range(24)] for _ in range(8)]
     edits = [

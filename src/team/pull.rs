@@ -46,22 +46,38 @@ fn take(
     cursor: &mut Cursor,
 ) -> Result<usize> {
     let (memory, mut rows) = (&service.memory, Vec::new());
-    for change in changes {
+    let read = |change: &Change| {
+        let id = received::local_id(&origin.member, &change.id)?;
+        let is_unwanted = forgotten.contains(&id) || (is_users && received::is_also_here(memory, &change.id));
+        (change.size.is_some() && !is_unwanted).then(|| received::row(memory, origin, id, change)).transpose()
+    };
+    for (change, row) in changes.iter().zip(on_all_cores(changes, read)) {
         let name = line(&change.id, 20);
         cursor.skipped.remove(&name);
-        let row = received::local_id(&origin.member, &change.id).and_then(|id| {
-            if change.first_kept > 1 {
-                cursor.retracted.insert(id, change.first_kept as u16);
-            }
-            let is_unwanted = forgotten.contains(&id) || (is_users && received::is_also_here(memory, &change.id));
-            (change.size.is_some() && !is_unwanted).then(|| received::row(memory, origin, id, change)).transpose()
-        });
+        if change.first_kept > 1
+            && let Ok(id) = received::local_id(&origin.member, &change.id)
+        {
+            cursor.retracted.insert(id, change.first_kept as u16);
+        }
         match row {
             Ok(row) => rows.extend(row),
             Err(reason) => cursor.skip(name, reason.to_string()),
         }
     }
     memory.log.append(&memory.settings().policy, vec![received::run(origin, rows)], &[])
+}
+
+/// Checking and masking rows is most of the work of a first sync.
+fn on_all_cores<T: Send>(changes: &[Change], work: impl Fn(&Change) -> T + Sync) -> Vec<T> {
+    let share = changes.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(100);
+    std::thread::scope(|scope| {
+        let parts: Vec<_> =
+            changes.chunks(share).map(|part| scope.spawn(|| part.iter().map(&work).collect::<Vec<_>>())).collect();
+        parts
+            .into_iter()
+            .flat_map(|part| part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
 }
 
 /// Erases, all at once, what has been withdrawn and the rows of origins that are gone. Returns whether any was here.

@@ -195,6 +195,9 @@ fn the_service_syncs_unasked_and_an_idle_sync_is_one_query() {
     assert_eq!(synced_tasks(&bob, "alice"), 1);
     cluster.sql("postgres", "ALTER ROLE bob SET log_statement = 'all'");
     bob.ok(&["team", "sync"]);
+    // Each sync has a server process of its own, and one in the background may have come between.
     let log = cluster.log();
-    assert_eq!(log.matches("LOG:  execute").count() + log.matches("LOG:  statement").count(), 1, "{log}");
+    let statements = log.lines().filter(|line| line.contains("LOG:  execute") || line.contains("LOG:  statement"));
+    let processes: Vec<_> = statements.map(|line| line.split(['[', ']']).nth(1)).collect();
+    assert!(!processes.is_empty() && processes.windows(2).all(|pair| pair[0] != pair[1]), "{log}");
 }
