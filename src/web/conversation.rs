@@ -1,0 +1,242 @@
+//! A stretch of a session, made readable: results beside their calls, and injections where they happened.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use anyhow::Result;
+use askama::Template;
+use backstory_schemas::event::{Body, Effect, Event, Mark, Outcome, ToolCall, Via};
+use backstory_schemas::moment::{Injection, Occasion};
+use backstory_schemas::search::{Conversation, Session, Show, Shown};
+use backstory_schemas::text::{head, inert, within};
+use backstory_schemas::{Id, Time};
+
+use super::diff::Diff;
+use super::format::{Number, Text, When};
+use super::page::Html;
+use super::params::encode;
+use super::{App, highlight};
+
+/// Events on a page.
+pub const PAGE: usize = 200;
+/// Longer texts are cut, with a link to the whole.
+const MESSAGE_BYTES: usize = 24_000;
+const OUTPUT_BYTES: usize = 4000;
+/// A longer diff starts folded.
+const OPEN_DIFF_LINES: usize = 24;
+
+/// The part of an event's text that is on the page.
+struct Excerpt {
+    id: Id,
+    html: Html,
+    is_cut: bool,
+}
+
+struct Step {
+    class: &'static str,
+    name: String,
+    subject: String,
+    outcome: Outcome,
+    input: Option<Excerpt>,
+    diffs: Vec<Diff>,
+    output: Option<Excerpt>,
+    is_open: bool,
+}
+
+enum Content {
+    Message { class: &'static str, speaker: String, text: Excerpt },
+    Step(Step),
+    Mark(&'static str),
+}
+
+#[derive(Template)]
+#[template(path = "event.html")]
+struct Row<'a> {
+    event: &'a Event,
+    content: Content,
+    is_focus: bool,
+}
+
+struct Reader<'a> {
+    session: &'a Session,
+    focus: Option<Id>,
+    /// By the id of their call.
+    results: HashMap<&'a str, &'a Event>,
+}
+
+impl Reader<'_> {
+    fn excerpt(&self, event: &Event, text: &str, bytes: usize, render: impl Fn(&str) -> Html) -> Excerpt {
+        let shown = head(text, if self.focus == Some(event.id) { 10 * MESSAGE_BYTES } else { bytes });
+        Excerpt { id: event.id, html: render(shown), is_cut: shown.len() < text.len() }
+    }
+
+    fn prose(&self, event: &Event, text: &str) -> Excerpt {
+        self.excerpt(event, text, MESSAGE_BYTES, |text| Html(format!("<div class=\"prose\">{}</div>", text.markdown())))
+    }
+
+    fn code(&self, event: &Event, text: &str, language: &str) -> Excerpt {
+        let render = |text: &str| Html(format!("<pre>{}</pre>", highlight::code(inert(text).trim_end(), language)));
+        self.excerpt(event, text, OUTPUT_BYTES, render)
+    }
+
+    fn relative<'a>(&self, path: &'a str) -> &'a str {
+        within(path, &self.session.project).or_else(|| within(path, &self.session.cwd)).unwrap_or(path)
+    }
+
+    fn step(class: &'static str, name: &str, subject: &str, input: Option<Excerpt>) -> Step {
+        let (name, subject) = (name.into(), subject.brief(200));
+        Step { class, name, subject, outcome: Outcome::Ok, input, diffs: Vec::new(), output: None, is_open: false }
+    }
+
+    fn with_result(&self, mut step: Step, result: Option<&Event>) -> Step {
+        if let Some(event @ Event { body: Body::ToolResult { text, outcome, .. }, .. }) = result {
+            step.outcome = *outcome;
+            step.output = (!text.trim().is_empty()).then(|| self.code(event, text, ""));
+            step.is_open &= *outcome == Outcome::Ok;
+        }
+        step
+    }
+
+    fn call(&self, event: &Event, call: &ToolCall) -> Step {
+        let (subject, input) = match (call.command(), call.effects.first()) {
+            (Some(command), _) => (command, Some(self.code(event, command, "sh"))),
+            (_, Some(Effect::Edit { path, .. })) => (self.relative(path), None),
+            (_, Some(Effect::Read { path })) => (self.relative(path), Some(self.code(event, &call.text, ""))),
+            (_, Some(Effect::Plan { text })) => (text.trim_start_matches(['#', ' ']), Some(self.prose(event, text))),
+            (_, Some(Effect::Search { pattern })) => (pattern.as_str(), Some(self.code(event, &call.text, ""))),
+            _ => (call.text.as_str(), (!call.text.is_empty()).then(|| self.code(event, &call.text, ""))),
+        };
+        let mut step = Self::step("tool", &call.name, subject, input);
+        for effect in &call.effects {
+            if let Effect::Edit { path, old, new } = effect {
+                step.diffs.push(Diff::new(self.relative(path), old, new));
+            }
+        }
+        step.is_open = (1..=OPEN_DIFF_LINES).contains(&step.diffs.iter().map(|diff| diff.lines.len()).sum());
+        self.with_result(step, self.results.get(call.id.as_str()).copied())
+    }
+
+    fn content(&self, event: &Event) -> Option<Content> {
+        let message = |class, speaker: &str, text: &str| Content::Message {
+            class,
+            speaker: speaker.into(),
+            text: self.prose(event, text),
+        };
+        let folded = |class, name: &str, text: &str| {
+            Content::Step(Self::step(class, name, &head(text, 400).replace("**", ""), Some(self.prose(event, text))))
+        };
+        Some(match &event.body {
+            Body::Prompt { text, via: Via::Plan } => folded("note", "Approved plan", text),
+            Body::Prompt { text, via: Via::Typed } => message("user", "You", text),
+            Body::Prompt { text, via } => message("user", &format!("You · {via}"), text),
+            Body::Reply { text } if event.delegated => folded("note", "Reply", text),
+            Body::Reply { text } => message("agent", &self.session.agent, text),
+            Body::Thinking { text } => folded("thinking", "Thinking", text),
+            Body::Note { kind, text } => folded("note", kind.as_str(), text),
+            Body::ToolCall(call) => Content::Step(self.call(event, call)),
+            Body::ToolResult { text, .. } => {
+                Content::Step(self.with_result(Self::step("tool", "Result", text, None), Some(event)))
+            }
+            Body::Mark { mark: Mark::Interrupted } => Content::Mark("Interrupted"),
+            Body::Mark { mark: Mark::Cleared } => Content::Mark("Context cleared"),
+            Body::Mark { mark: Mark::ApiError } => Content::Mark("The model could not be reached"),
+            Body::Usage { .. } | Body::Action(_) => return None,
+        })
+    }
+
+    fn row(&self, event: &Event) -> Option<Html> {
+        let content = self.content(event)?;
+        let output = if let Content::Step(Step { output: Some(output), .. }) = &content { output.id } else { event.id };
+        let is_focus = self.focus.is_some_and(|focus| focus == event.id || focus == output);
+        Some(Html::of(Row { event, content, is_focus }))
+    }
+}
+
+#[derive(Template)]
+#[template(path = "injection.html")]
+struct InjectionCard<'a> {
+    injection: &'a Injection,
+    texts: &'a HashMap<Id, Option<String>>,
+}
+
+impl InjectionCard<'_> {
+    fn heading(&self) -> &'static str {
+        match self.injection.offer.occasion {
+            _ if self.injection.offer.denied => "A guard denied a tool call",
+            Occasion::SessionStart => "Injected at the start of the session",
+            Occasion::Prompt => "Injected with the prompt",
+            Occasion::BeforeTool => "Injected before a tool call",
+            Occasion::AfterTool => "Injected after a tool call",
+            Occasion::SessionEnd => "Injected at the end of the session",
+        }
+    }
+
+    fn text(&self, id: &Id) -> Option<&str> {
+        self.texts.get(id)?.as_deref()
+    }
+}
+
+/// One card for each injection. The log holds only ids, so the texts are today's.
+pub fn injections(app: &App, injections: &[Injection]) -> Result<Vec<Html>> {
+    let mut texts = HashMap::new();
+    for item in injections.iter().flat_map(|injection| &injection.offer.items) {
+        if let Entry::Vacant(entry) = texts.entry(item.id) {
+            entry.insert(match app.client.call(Show { id: item.id.to_string(), ..Show::default() })? {
+                Some(Shown::Task { task, .. }) => Some(task.title),
+                Some(Shown::Learning { learning }) => Some(learning.lesson.text),
+                Some(Shown::Tool { tool }) => Some(format!("`{}`: {}", tool.tool.command, tool.tool.description)),
+                _ => None,
+            });
+        }
+    }
+    Ok(injections.iter().map(|injection| Html::of(InjectionCard { injection, texts: &texts })).collect())
+}
+
+#[derive(Template)]
+#[template(path = "conversation.html")]
+struct Stretch {
+    rows: Vec<Html>,
+    position: String,
+    links: Vec<(&'static str, String)>,
+}
+
+/// `whole` names the task or the session in which `conversation.offset` counts.
+pub fn render(
+    app: &App,
+    session: &Session,
+    conversation: &Conversation,
+    whole: &str,
+    focus: Option<Id>,
+) -> Result<Html> {
+    let Conversation { events, offset, total, .. } = conversation;
+    let mut reader = Reader { session, focus, results: HashMap::new() };
+    let (mut calls, mut standalone) = (std::collections::HashSet::new(), Vec::new());
+    for event in events {
+        match &event.body {
+            Body::ToolResult { call, .. } if calls.remove(call) => drop(reader.results.insert(call, event)),
+            body => {
+                calls.extend(if let Body::ToolCall(call) = body { Some(&call.id) } else { None });
+                standalone.push(event);
+            }
+        }
+    }
+    let times = conversation.injections.iter().map(|injection| injection.time);
+    let mut rows: Vec<(Time, Html)> = times.zip(injections(app, &conversation.injections)?).collect();
+    rows.extend(standalone.into_iter().filter_map(|event| Some((event.time, reader.row(event)?))));
+    rows.sort_by_key(|(time, _)| *time);
+
+    let (end, last) = (offset + events.len(), total.saturating_sub(PAGE));
+    let pages = [
+        (*offset > PAGE, "First", 0),
+        (*offset > 0, "← Earlier", offset.saturating_sub(PAGE)),
+        (end < *total, "Later →", end),
+        (end < last, "Last", last),
+    ];
+    let link = |(_, label, offset)| (label, format!("show?id={}&offset={offset}#conversation", encode(whole)));
+    let links: Vec<_> = pages.into_iter().filter(|page| page.0).map(link).collect();
+    let position = match links.is_empty() || events.is_empty() {
+        true => total.of("block"),
+        false => format!("{}–{} of {}", (offset + 1).grouped(), end.grouped(), total.of("block")),
+    };
+    Ok(Html::of(Stretch { rows: rows.into_iter().map(|(_, row)| row).collect(), position, links }))
+}

@@ -1,0 +1,54 @@
+//! The fields of an address or a form. All of a view's state is in them, so every view can be linked to.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+use backstory_schemas::Time;
+
+#[derive(Clone, Default, serde::Deserialize)]
+pub struct Params(BTreeMap<String, String>);
+
+pub fn encode(value: impl Display) -> String {
+    let Ok(encoded) = askama::filters::urlencode_strict(value);
+    encoded.to_string()
+}
+
+impl Params {
+    /// Empty if absent.
+    pub fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", |value| value.trim())
+    }
+
+    pub fn given(&self, name: &str) -> Option<String> {
+        Some(self.get(name)).filter(|value| !value.is_empty()).map(Into::into)
+    }
+
+    pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        let parse = |value: String| value.parse().map_err(|error| anyhow!("`{name}` cannot be {value:?}: {error}"));
+        self.given(name).map(parse).transpose()
+    }
+
+    pub fn time(&self, name: &str) -> Result<Option<Time>> {
+        let read = |text: String| Time::typed(&text, Time::now(), &jiff::tz::TimeZone::system());
+        self.given(name).map(read).transpose().map_err(anyhow::Error::msg)
+    }
+
+    pub fn offset(&self) -> Result<usize> {
+        Ok(self.parsed::<u32>("offset")?.unwrap_or(0) as usize)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.values().all(String::is_empty)
+    }
+
+    /// A link to the same view with one field changed. An empty value removes the field.
+    pub fn with(&self, name: &str, value: impl Display) -> String {
+        let mut fields = self.0.clone();
+        fields.insert(name.into(), value.to_string());
+        let given = fields.iter().filter(|(_, value)| !value.is_empty());
+        let pairs: Vec<String> = given.map(|(name, value)| format!("{}={}", encode(name), encode(value))).collect();
+        format!("?{}", pairs.join("&"))
+    }
+}

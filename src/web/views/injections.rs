@@ -1,0 +1,29 @@
+//! Everything that memory has said to an agent, latest first.
+
+use anyhow::Result;
+use askama::Template;
+use backstory_schemas::moment::{Injection, Injections};
+
+use crate::web::format::{Number, When};
+use crate::web::page::{Html, Page};
+use crate::web::{App, Params, conversation, parts};
+
+const PAGE: usize = 25;
+
+#[derive(Template)]
+#[template(path = "injections.html")]
+struct Said {
+    total: usize,
+    tokens: usize,
+    cards: Vec<(Injection, Html)>,
+    pager: Html,
+}
+
+pub fn injections(app: &App, params: &Params) -> Result<Page> {
+    let mut all = app.client.call(Injections { session: params.given("session") })?;
+    all.reverse();
+    let (total, tokens) = (all.len(), all.iter().map(|injection| injection.offer.tokens).sum());
+    let (shown, pager) = parts::paged(all, params, PAGE)?;
+    let cards = conversation::injections(app, &shown)?;
+    Ok(Page::new("Injections", Said { total, tokens, cards: shown.into_iter().zip(cards).collect(), pager }))
+}
