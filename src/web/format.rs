@@ -67,7 +67,8 @@ pub trait When: Copy + Into<Time> {
     fn ago(self) -> Html {
         let time: Time = self.into();
         let label = match Time::now().since(time) {
-            0..Time::MINUTE => "just now".into(),
+            // Another machine's clock may be a little ahead.
+            age if (-Time::HOUR..Time::MINUTE).contains(&age) => "just now".into(),
             age @ Time::MINUTE..Time::HOUR => format!("{} min ago", age / Time::MINUTE),
             age @ Time::HOUR..Time::DAY => format!("{} h ago", age / Time::HOUR),
             age if (0..7 * Time::DAY).contains(&age) => format!("{} ago", ((age / Time::DAY) as u64).of("day")),

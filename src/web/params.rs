@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 use backstory_schemas::Time;
 
 #[derive(Clone, Default, serde::Deserialize)]
+#[serde(transparent)]
 pub struct Params(BTreeMap<String, String>);
 
 pub fn encode(value: impl Display) -> String {
