@@ -88,12 +88,13 @@ struct Ranking {
     bars: Vec<Bar>,
     /// The width of one unit.
     scale: f64,
+    left_out: usize,
 }
 
-/// Horizontal bars, in the order given.
-pub fn ranking(bars: impl Iterator<Item = Bar>) -> Html {
-    let bars: Vec<Bar> = bars.collect();
-    Html::of(Ranking { scale: 100.0 / bars.iter().map(|bar| bar.value).fold(1e-9, f64::max), bars })
+/// The first `most` of some horizontal bars, in the order given.
+pub fn ranking(all: impl ExactSizeIterator<Item = Bar>, most: usize) -> Html {
+    let (left_out, bars) = (all.len().saturating_sub(most), Vec::from_iter(all.take(most)));
+    Html::of(Ranking { scale: 100.0 / bars.iter().map(|bar| bar.value).fold(1e-9, f64::max), bars, left_out })
 }
 
 #[cfg(test)]

@@ -1,13 +1,11 @@
 //! A stretch of a session, made readable: results beside their calls, and injections where they happened.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use askama::Template;
 use backstory_schemas::event::{Body, Effect, Event, Mark, Outcome, ToolCall, Via};
-use backstory_schemas::moment::{Injection, Occasion};
-use backstory_schemas::search::{Conversation, Session, Show, Shown};
+use backstory_schemas::search::{Conversation, Session};
 use backstory_schemas::text::{head, inert, within};
 use backstory_schemas::{Id, Time};
 
@@ -15,7 +13,8 @@ use super::diff::Diff;
 use super::format::{Number, Text, When};
 use super::page::Html;
 use super::params::encode;
-use super::{App, highlight};
+use super::parts::Pager;
+use super::{App, highlight, injection};
 
 /// Events on a page.
 pub const PAGE: usize = 200;
@@ -57,6 +56,14 @@ struct Row<'a> {
     is_focus: bool,
 }
 
+/// A rendered event or injection, and what decides where it goes.
+struct Placed {
+    time: Time,
+    delegated: bool,
+    is_focus: bool,
+    html: Html,
+}
+
 struct Reader<'a> {
     session: &'a Session,
     focus: Option<Id>,
@@ -80,7 +87,7 @@ impl Reader<'_> {
     }
 
     fn relative<'a>(&self, path: &'a str) -> &'a str {
-        within(path, &self.session.project).or_else(|| within(path, &self.session.cwd)).unwrap_or(path)
+        within(path, &self.session.cwd).or_else(|| within(path, &self.session.project)).unwrap_or(path)
     }
 
     fn step(class: &'static str, name: &str, subject: &str, input: Option<Excerpt>) -> Step {
@@ -144,60 +151,26 @@ impl Reader<'_> {
         })
     }
 
-    fn row(&self, event: &Event) -> Option<Html> {
+    fn row(&self, event: &Event) -> Option<Placed> {
         let content = self.content(event)?;
         let output = if let Content::Step(Step { output: Some(output), .. }) = &content { output.id } else { event.id };
         let is_focus = self.focus.is_some_and(|focus| focus == event.id || focus == output);
-        Some(Html::of(Row { event, content, is_focus }))
+        let html = Html::of(Row { event, content, is_focus });
+        Some(Placed { time: event.time, delegated: event.delegated, is_focus, html })
     }
-}
-
-#[derive(Template)]
-#[template(path = "injection.html")]
-struct InjectionCard<'a> {
-    injection: &'a Injection,
-    texts: &'a HashMap<Id, Option<String>>,
-}
-
-impl InjectionCard<'_> {
-    fn heading(&self) -> &'static str {
-        match self.injection.offer.occasion {
-            _ if self.injection.offer.denied => "A guard denied a tool call",
-            Occasion::SessionStart => "Injected at the start of the session",
-            Occasion::Prompt => "Injected with the prompt",
-            Occasion::BeforeTool => "Injected before a tool call",
-            Occasion::AfterTool => "Injected after a tool call",
-            Occasion::SessionEnd => "Injected at the end of the session",
-        }
-    }
-
-    fn text(&self, id: &Id) -> Option<&str> {
-        self.texts.get(id)?.as_deref()
-    }
-}
-
-/// One card for each injection. The log holds only ids, so the texts are today's.
-pub fn injections(app: &App, injections: &[Injection]) -> Result<Vec<Html>> {
-    let mut texts = HashMap::new();
-    for item in injections.iter().flat_map(|injection| &injection.offer.items) {
-        if let Entry::Vacant(entry) = texts.entry(item.id) {
-            entry.insert(match app.client.call(Show { id: item.id.to_string(), ..Show::default() })? {
-                Some(Shown::Task { task, .. }) => Some(task.title),
-                Some(Shown::Learning { learning }) => Some(learning.lesson.text),
-                Some(Shown::Tool { tool }) => Some(format!("`{}`: {}", tool.tool.command, tool.tool.description)),
-                _ => None,
-            });
-        }
-    }
-    Ok(injections.iter().map(|injection| Html::of(InjectionCard { injection, texts: &texts })).collect())
 }
 
 #[derive(Template)]
 #[template(path = "conversation.html")]
-struct Stretch {
-    rows: Vec<Html>,
+struct Stretch<'a> {
+    /// Rows in a row that are all the main agent's, or all subagents'.
+    runs: Vec<&'a [Placed]>,
     position: String,
-    links: Vec<(&'static str, String)>,
+    pager: Html,
+}
+
+fn has_focus(run: &[Placed]) -> bool {
+    run.iter().any(|row| row.is_focus)
 }
 
 /// `whole` names the task or the session in which `conversation.offset` counts.
@@ -210,7 +183,7 @@ pub fn render(
 ) -> Result<Html> {
     let Conversation { events, offset, total, .. } = conversation;
     let mut reader = Reader { session, focus, results: HashMap::new() };
-    let (mut calls, mut standalone) = (std::collections::HashSet::new(), Vec::new());
+    let (mut calls, mut standalone) = (HashSet::new(), Vec::new());
     for event in events {
         match &event.body {
             Body::ToolResult { call, .. } if calls.remove(call) => drop(reader.results.insert(call, event)),
@@ -220,10 +193,12 @@ pub fn render(
             }
         }
     }
-    let times = conversation.injections.iter().map(|injection| injection.time);
-    let mut rows: Vec<(Time, Html)> = times.zip(injections(app, &conversation.injections)?).collect();
-    rows.extend(standalone.into_iter().filter_map(|event| Some((event.time, reader.row(event)?))));
-    rows.sort_by_key(|(time, _)| *time);
+    let cards = conversation.injections.iter().zip(injection::cards(app, &conversation.injections)?);
+    let mut rows: Vec<Placed> = cards
+        .map(|(injection, html)| Placed { time: injection.time, delegated: false, is_focus: false, html })
+        .collect();
+    rows.extend(standalone.into_iter().filter_map(|event| reader.row(event)));
+    rows.sort_by_key(|row| row.time);
 
     let (end, last) = (offset + events.len(), total.saturating_sub(PAGE));
     let pages = [
@@ -238,5 +213,6 @@ pub fn render(
         true => total.of("block"),
         false => format!("{}–{} of {}", (offset + 1).grouped(), end.grouped(), total.of("block")),
     };
-    Ok(Html::of(Stretch { rows: rows.into_iter().map(|(_, row)| row).collect(), position, links }))
+    let runs = rows.chunk_by(|a, b| a.delegated == b.delegated).collect();
+    Ok(Html::of(Stretch { runs, position, pager: Html::of(Pager { links }) }))
 }

@@ -10,6 +10,7 @@ mod diff;
 mod format;
 mod guard;
 mod highlight;
+mod injection;
 mod markdown;
 mod page;
 mod params;
@@ -45,8 +46,16 @@ const VIEWS: &[(&str, View)] = &[
     ("team", views::team),
 ];
 
+const STYLES: &str = concat!(
+    include_str!("assets/base.css"),
+    include_str!("assets/lists.css"),
+    include_str!("assets/charts.css"),
+    include_str!("assets/conversation.css"),
+    include_str!("assets/narrow.css"),
+);
+
 const ASSETS: &[(&str, &str, &str)] = &[
-    ("style.css", "text/css; charset=utf-8", include_str!("assets/style.css")),
+    ("style.css", "text/css; charset=utf-8", STYLES),
     ("app.js", "text/javascript; charset=utf-8", include_str!("assets/app.js")),
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];

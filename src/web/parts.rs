@@ -26,6 +26,11 @@ pub fn empty(title: &str, advice: &str) -> Html {
     Html::of(Empty { title, advice })
 }
 
+/// A project's folder name, or its whole path if another of `all` has the same name.
+pub fn project_label<'a, 'b>(root: &'b str, mut all: impl Iterator<Item = &'a String>) -> &'b str {
+    if all.any(|other| other != root && file_name(other) == file_name(root)) { root } else { file_name(root) }
+}
+
 pub fn file_link(project: &str, path: &str) -> String {
     format!("file?project={}&path={}", encode(project), encode(path))
 }
@@ -34,10 +39,16 @@ pub fn file_link(project: &str, path: &str) -> String {
 #[template(path = "task_row.html")]
 struct TaskRow<'a> {
     task: &'a Task,
+    when: Html,
 }
 
 pub fn task_row(task: &Task) -> Html {
-    Html::of(TaskRow { task })
+    Html::of(TaskRow { task, when: task.ended.ago() })
+}
+
+/// For a list that already says which day it is.
+pub fn task_row_in_day(task: &Task) -> Html {
+    Html::of(TaskRow { task, when: Html(task.ended.clock()) })
 }
 
 #[derive(Template)]
@@ -106,21 +117,17 @@ pub fn read_only_notice(app: &App) -> Html {
 
 #[derive(Template)]
 #[template(path = "pager.html")]
-struct Pager {
-    links: Vec<(&'static str, String)>,
-}
-
-fn pager(params: &Params, size: usize, has_more: bool) -> Result<Html> {
-    let offset = params.offset()?;
-    let previous = (offset > 0).then(|| ("← Previous", params.with("offset", offset.saturating_sub(size))));
-    let next = has_more.then(|| ("Next →", params.with("offset", offset + size)));
-    Ok(Html::of(Pager { links: previous.into_iter().chain(next).collect() }))
+pub struct Pager {
+    /// Labels and addresses.
+    pub links: Vec<(&'static str, String)>,
 }
 
 /// The page of `items` that `params` asks for, and the links to its neighbours.
 pub fn paged<T>(items: Vec<T>, params: &Params, size: usize) -> Result<(Vec<T>, Html)> {
     let offset = params.offset()?;
-    let pager = pager(params, size, items.len() > offset + size)?;
+    let previous = (offset > 0).then(|| ("← Previous", params.with("offset", offset.saturating_sub(size))));
+    let next = (items.len() > offset + size).then(|| ("Next →", params.with("offset", offset + size)));
+    let pager = Html::of(Pager { links: previous.into_iter().chain(next).collect() });
     Ok((items.into_iter().skip(offset).take(size).collect(), pager))
 }
 
@@ -151,10 +158,7 @@ impl Filter {
 
     pub fn project(app: &App, params: &Params) -> Result<Self> {
         let roots: Vec<String> = app.client.call(ListProjects)?.into_iter().map(|project| project.project).collect();
-        let option = |root: &String| {
-            let is_unique = roots.iter().filter(|other| file_name(other) == file_name(root)).count() == 1;
-            (root.clone(), if is_unique { file_name(root) } else { root }.to_owned())
-        };
+        let option = |root: &String| (root.clone(), project_label(root, roots.iter()).to_owned());
         Ok(Self::new(params, "project", "All projects", roots.iter().map(option).collect()))
     }
 

@@ -39,8 +39,10 @@ function refreshOnInput(form) {
 
 /** @param {1 | -1} step */
 function moveFocus(step) {
-  const items = [...document.querySelectorAll("[data-item]")].filter((item) => item instanceof HTMLElement);
-  const current = items.findIndex((item) => item.contains(document.activeElement));
+  const items = [...document.querySelectorAll("[data-item]")]
+    .filter((item) => item instanceof HTMLElement)
+    .filter((item) => item.checkVisibility());
+  const current = items.findLastIndex((item) => item.contains(document.activeElement));
   const next = current < 0 ? items.find((item) => item.getBoundingClientRect().top >= 0) : items[current + step];
   next?.focus();
 }

@@ -43,7 +43,7 @@ fn busiest(tasks: &[Task]) -> Option<Html> {
         note: project.name().into(),
         ..Bar::default()
     };
-    (!counts.is_empty()).then(|| chart::ranking(counts.iter().take(BUSIEST_FILES).map(bar)))
+    (!counts.is_empty()).then(|| chart::ranking(counts.iter().map(bar), BUSIEST_FILES))
 }
 
 pub fn file(app: &App, params: &Params) -> Result<Page> {

@@ -6,7 +6,7 @@ use backstory_schemas::moment::{Injection, Injections};
 
 use crate::web::format::{Number, When};
 use crate::web::page::{Html, Page};
-use crate::web::{App, Params, conversation, parts};
+use crate::web::{App, Params, injection, parts};
 
 const PAGE: usize = 25;
 
@@ -24,6 +24,6 @@ pub fn injections(app: &App, params: &Params) -> Result<Page> {
     all.reverse();
     let (total, tokens) = (all.len(), all.iter().map(|injection| injection.offer.tokens).sum());
     let (shown, pager) = parts::paged(all, params, PAGE)?;
-    let cards = conversation::injections(app, &shown)?;
+    let cards = injection::cards(app, &shown)?;
     Ok(Page::new("Injections", Said { total, tokens, cards: shown.into_iter().zip(cards).collect(), pager }))
 }

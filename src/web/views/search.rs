@@ -22,15 +22,17 @@ struct Results<'a> {
 }
 
 fn excerpt(hit: &Hit) -> Html {
+    let is_prose = !matches!(hit.kind, Kind::ToolInput | Kind::ToolResult);
+    let plain = |text: &str| if is_prose { inert(text).replace("**", "").replace('`', "") } else { inert(text).into() };
     let (mut html, mut written) = (Html::default(), 0);
     for &(start, end) in &hit.highlights {
         if let (Some(before), Some(found)) = (hit.text.get(written..start), hit.text.get(start..end)) {
-            html.text(&inert(before));
+            html.text(&plain(before));
             html.element("mark", "", &inert(found));
             written = end;
         }
     }
-    html.text(&inert(&hit.text[written..]));
+    html.text(&plain(&hit.text[written..]));
     html
 }
 

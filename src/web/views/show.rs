@@ -1,5 +1,7 @@
 //! Whatever an id names: a task, a session, a hit in its conversation, a learning or a tool.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use askama::Template;
 use backstory_schemas::search::{Session, Show, Shown};
@@ -21,11 +23,31 @@ struct TaskView<'a> {
 }
 
 impl TaskView<'_> {
-    /// A file's folder, after what has become of the file.
-    fn beside(&self, file: &str) -> String {
-        let (label, folder) = (self.task.file_label(file), file.rsplit_once('/').unwrap_or_default().0);
-        format!("{} {folder}", &label[file.len()..])
+    fn changes(&self) -> Html {
+        changes(std::slice::from_ref(self.task))
     }
+}
+
+#[derive(Template)]
+#[template(path = "changes.html")]
+struct Changes<'a> {
+    /// Each with the last task that changed it.
+    files: Vec<(&'a Task, &'a String)>,
+    commits: Vec<&'a String>,
+}
+
+/// The files and commits of some tasks.
+fn changes(tasks: &[Task]) -> Html {
+    let mut seen = HashSet::new();
+    let files = tasks.iter().rev().flat_map(|task| task.files.iter().map(move |file| (task, file)));
+    let files = files.filter(|(_, file)| seen.insert(*file)).collect();
+    Html::of(Changes { files, commits: tasks.iter().flat_map(|task| &task.commits).collect() })
+}
+
+/// A file's folder, after what has become of the file.
+fn beside(task: &Task, file: &str) -> String {
+    let folder = file.rsplit_once('/').unwrap_or_default().0;
+    format!("{} {folder}", task.file_label(file).trim_start_matches(file))
 }
 
 #[derive(Template)]
@@ -42,6 +64,10 @@ struct SessionView<'a> {
 impl SessionView<'_> {
     fn cost(&self) -> Option<String> {
         self.tasks.iter().map(|task| task.cost).sum::<Option<f64>>().map(|cost| money(cost.abs()))
+    }
+
+    fn decisions(&self) -> Vec<String> {
+        self.tasks.iter().flat_map(|task| &task.decisions).map(|decision| decision.sentence()).collect()
     }
 
     fn tokens(&self) -> u64 {

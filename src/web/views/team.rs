@@ -14,7 +14,7 @@ const RECENT_TASKS: usize = 200;
 const PAGE: usize = 20;
 
 struct Person<'a> {
-    /// Empty for the user of this machine.
+    /// Empty where the user of this machine has no known name.
     name: &'a str,
     tasks: Vec<&'a Task>,
 }
@@ -40,7 +40,7 @@ struct Team<'a> {
 fn people(tasks: &[Task]) -> Vec<Person<'_>> {
     let mut people = Vec::<Person>::new();
     for task in tasks {
-        let name = if task.shared { &task.author } else { "" };
+        let name = task.author.as_str();
         match people.iter_mut().find(|person| person.name == name) {
             Some(person) => person.tasks.push(task),
             None => people.push(Person { name, tasks: vec![task] }),

@@ -42,8 +42,8 @@ pub fn tools(app: &App, params: &Params) -> Result<Page> {
         tools.split_at(tools.iter().take(tools.len().div_ceil(2)).filter(|report| report.use_count > 0).count());
     let mut rankings = Vec::new();
     if !most.is_empty() && !least.is_empty() {
-        rankings.push(("Most used", chart::ranking(most.iter().take(RANKED).map(bar))));
-        rankings.push(("Least used", chart::ranking(least.iter().rev().take(RANKED).map(bar))));
+        rankings.push(("Most used", chart::ranking(most.iter().map(bar), RANKED)));
+        rankings.push(("Least used", chart::ranking(least.iter().rev().map(bar), RANKED)));
     }
     let filters = parts::filters(params, None, &[Filter::project(app, params)?]);
     let groups = [("Waiting for your approval", proposals), ("Registry", tools)];

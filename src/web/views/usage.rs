@@ -5,7 +5,7 @@ use askama::Template;
 use backstory_schemas::usage::{Grouping, UsageQuery, UsageReport, UsageRow};
 
 use crate::web::chart::{self, Bar, Series};
-use crate::web::format::{Number, Text, compact, money};
+use crate::web::format::{Number, compact, money};
 use crate::web::page::{Html, Page};
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
@@ -61,15 +61,17 @@ pub fn usage(app: &App, params: &Params) -> Result<Page> {
         UsageQuery { project, session, agent, since: params.time("since")?, until: params.time("until")?, ..query() };
     let report = |by| app.client.call(UsageQuery { by, ..query.clone() });
     let ranking = |by: Grouping| {
+        let rows = report(by)?.rows;
+        let keys = || rows.iter().map(|row| &row.key);
         let bar = |row: &UsageRow| Bar {
-            label: if by == Grouping::Project { row.key.name() } else { &row.key }.into(),
+            label: if by == Grouping::Project { parts::project_label(&row.key, keys()) } else { &row.key }.into(),
             link: (by != Grouping::Model).then(|| params.with(by.as_str(), &row.key)),
             value: row.known_cost,
             figure: cost(row),
             note: format!("{} tokens", row.tokens.total().compact()),
             ..Bar::default()
         };
-        report(by).map(|report| chart::ranking(report.rows.iter().take(RANKED).map(bar)))
+        anyhow::Ok(chart::ranking(rows.iter().map(bar), RANKED))
     };
     let (daily, tools) = (report(Grouping::Daily)?, report(Grouping::Tool)?);
     let timeline = |title, series| (title, chart::timeline(title, &daily.rows, series, compact));
@@ -79,7 +81,7 @@ pub fn usage(app: &App, params: &Params) -> Result<Page> {
         ("By model", ranking(Grouping::Model)?),
         ("By agent", ranking(Grouping::Agent)?),
         ("By project", ranking(Grouping::Project)?),
-        ("Tool calls and failures", chart::ranking(tools.rows.iter().take(RANKED).map(tool_bar))),
+        ("Tool calls and failures", chart::ranking(tools.rows.iter().map(tool_bar), RANKED)),
     ];
     let menus = [Filter::project(app, params)?, Filter::agent(params), Filter::since(params)];
     let (filters, cost_chart) =
