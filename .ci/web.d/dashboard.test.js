@@ -16,7 +16,7 @@ const browser = await chromium.launch({
   args: ["--disable-gpu", "--disable-quic"],
   env: { HOME: machine.home },
 });
-const page = await browser.newPage({ viewport: { width: 1280, height: 960 } });
+const page = await browser.newPage({ viewport: { width: 1280, height: 1080 } });
 
 /** @type {string[]} */
 const faults = [];
@@ -44,7 +44,7 @@ test("home leads to a task, with its diff and what was injected", async () => {
   await page.goto(address);
   await see(".health");
   await page.getByRole("link", { name: "Retry a payment charge when" }).click();
-  await see(".injection", RULE);
+  await see(".message.user + .injection", RULE);
   await see(".injection", "Why:");
   await see(".diff .added", "Backoff::exponential");
   await see(".message.agent strong", "three times");

@@ -88,7 +88,9 @@ function sessionWithMemory(machine) {
   // A hook gives up at its deadline, which a busy machine can miss. Each try is a new session.
   for (let attempt = 0; attempt < 50; attempt++) {
     const session = new Session(`latest-${attempt}`, "shop", 0);
+    const start = { ...session.about, moment: "session_start", resumed: true };
     const input = { ...session.about, moment: "prompt", prompt };
+    machine.run(["backstory-hook", "--moment"], { input: start });
     if (!machine.run(["backstory-hook", "--moment"], { input }).includes("idempotency")) continue;
     session.time = Date.now();
     return session

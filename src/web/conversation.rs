@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use askama::Template;
 use backstory_schemas::event::{Body, Effect, Event, Mark, Outcome, ToolCall, Via};
+use backstory_schemas::moment::{Injection, Occasion};
 use backstory_schemas::search::{Conversation, Session};
 use backstory_schemas::text::{head, inert, within};
 use backstory_schemas::{Id, Time};
@@ -173,6 +174,24 @@ fn has_focus(run: &[Placed]) -> bool {
     run.iter().any(|row| row.is_focus)
 }
 
+/// A hook runs a moment before its prompt is recorded, but the model reads its answer after the prompt.
+fn place(injection: &Injection, events: &[Event]) -> Time {
+    let prompts = events.iter().filter(|event| matches!(event.body, Body::Prompt { .. })).map(|event| event.time);
+    let distance = |time: &Time| time.since(injection.time).abs();
+    let nearest = prompts.min_by_key(distance).filter(|time| distance(time) < Time::MINUTE);
+    nearest.filter(|_| injection.offer.occasion == Occasion::Prompt).unwrap_or(injection.time)
+}
+
+/// Rows tell only the time of day, so each new day is announced.
+fn mark_days(rows: &mut [Placed], started: Time) {
+    let mut day = started.date();
+    for row in rows.iter_mut().filter(|row| !row.delegated) {
+        if std::mem::replace(&mut day, row.time.date()) != day {
+            row.html.0.insert_str(0, &format!("<p class=\"mark\">{day}</p>"));
+        }
+    }
+}
+
 /// `whole` names the task or the session in which `conversation.offset` counts.
 pub fn render(
     app: &App,
@@ -193,12 +212,12 @@ pub fn render(
             }
         }
     }
-    let cards = conversation.injections.iter().zip(injection::cards(app, &conversation.injections)?);
-    let mut rows: Vec<Placed> = cards
-        .map(|(injection, html)| Placed { time: injection.time, delegated: false, is_focus: false, html })
-        .collect();
-    rows.extend(standalone.into_iter().filter_map(|event| reader.row(event)));
+    let mut rows: Vec<Placed> = standalone.into_iter().filter_map(|event| reader.row(event)).collect();
+    for (injection, html) in conversation.injections.iter().zip(injection::cards(app, &conversation.injections)?) {
+        rows.push(Placed { time: place(injection, events), delegated: false, is_focus: false, html });
+    }
     rows.sort_by_key(|row| row.time);
+    mark_days(&mut rows, session.started);
 
     let (end, last) = (offset + events.len(), total.saturating_sub(PAGE));
     let pages = [
