@@ -82,7 +82,7 @@ fn every_view_shows_the_history() {
     dashboard.shows(&format!("show?id={task}"), &["Request", "Decisions", "payments.rs", "Thinking", "+4", "4 passed"]);
     dashboard.shows("file?path=payments.rs", &["2 tasks", "Make the payment client retry", "Log every declined"]);
     dashboard.shows("usage", &["<svg role=\"img\"", "claude-sonnet-4-5", "shop", "Bash"]);
-    dashboard.shows("team", &["2 tasks in shop"]);
+    dashboard.shows("team", &["not in a team", "2 tasks in shop"]);
 }
 
 #[test]

@@ -3,9 +3,11 @@
 use anyhow::Result;
 use askama::Template;
 use backstory_schemas::learning::{Learning, LearningFilter};
+use backstory_schemas::search::{ListProjects, Project};
 use backstory_schemas::task::{Task, TaskFilter};
+use backstory_schemas::team::{ItemKind, PreviewItem, TeamRequest, TeamStatus};
 
-use crate::web::format::{Number, Text};
+use crate::web::format::{Number, Text, When};
 use crate::web::page::{Html, Page};
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
@@ -31,6 +33,11 @@ impl Person<'_> {
 struct Team<'a> {
     app: &'a App,
     filters: Html,
+    status: Option<TeamStatus>,
+    /// The projects on this machine that it shares.
+    shared: Vec<Project>,
+    /// What the user shares of the chosen project, if that is one of `shared`.
+    own_learnings: Option<Vec<PreviewItem>>,
     people: Vec<Person<'a>>,
     learnings: Vec<Learning>,
     pager: Html,
@@ -49,12 +56,29 @@ fn people(tasks: &[Task]) -> Vec<Person<'_>> {
     people
 }
 
+fn own_learnings(app: &App, project: &str) -> Result<Vec<PreviewItem>> {
+    let preview = app.client.call(TeamRequest::Preview { project: project.into() })?.preview;
+    Ok(preview.into_iter().flat_map(|preview| preview.items).filter(|item| item.kind == ItemKind::Learning).collect())
+}
+
 pub fn team(app: &App, params: &Params) -> Result<Page> {
     let project = params.given("project");
+    let (mut status, mut shared) = (app.client.call(TeamRequest::Status)?.team, app.client.call(ListProjects)?);
+    let chosen = shared.iter().find(|known| Some(&known.project) == project.as_ref()).map(|known| &known.repository);
+    if let (Some(status), Some(chosen)) = (&mut status, chosen) {
+        status.contributions.retain(|part| Some(&part.repository) == chosen.as_ref());
+    }
+    let repositories = status.as_ref().map_or(&[][..], |status| &status.shared);
+    shared.retain(|known| known.repository.as_ref().is_some_and(|repository| repositories.contains(repository)));
+    let chosen = shared.iter().find(|known| Some(&known.project) == project.as_ref());
+    let own_learnings = chosen.map(|chosen| own_learnings(app, &chosen.project)).transpose()?;
     let mut learnings = app.client.call(LearningFilter { project: project.clone(), ..LearningFilter::default() })?;
     learnings.retain(|learning| learning.author.is_some());
     let (learnings, pager) = parts::paged(learnings, params, PAGE)?;
     let tasks = app.client.call(TaskFilter { project, limit: Some(RECENT_TASKS), ..TaskFilter::default() })?;
     let filters = parts::filters(params, None, &[Filter::project(app, params)?]);
-    Ok(Page::new("Team", Team { app, filters, people: people(&tasks), learnings, pager }))
+    Ok(Page::new(
+        "Team",
+        Team { app, filters, status, shared, own_learnings, people: people(&tasks), learnings, pager },
+    ))
 }
