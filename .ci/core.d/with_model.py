@@ -6,7 +6,7 @@ from pathlib import Path
 from machine import Machine, check, eventually, machine
 
 # Numbers take many tokens, so the last sentence lies beyond what the model reads at once.
-LONG_THOUGHT = " ".join(f"{n * 7919}" for n in range(130)) + ". The kitten is sleeping on the warm sofa. " * 12
+LONG_THOUGHT = " ".join(f"{n * 7919}" for n in range(100, 190)) + ". The kitten is sleeping on the warm sofa" * 22
 
 
 def first(here: Machine, query: str, mode: str) -> str:

@@ -28,7 +28,9 @@ impl Table {
 
     fn connect(&self) -> Result<Connection> {
         let connection = Connection::open(self.folder.join("table.db"))?;
-        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY")?;
+        connection.execute_batch(
+            "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 512",
+        )?;
         Ok(connection)
     }
 
@@ -97,7 +99,7 @@ impl Store for Table {
         let connection = self.connect()?;
         // An empty table is not worth a flush: one that a crash tears is made again.
         connection.execute_batch(&format!(
-            "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; BEGIN;
+            "PRAGMA synchronous = OFF; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; BEGIN;
              CREATE TABLE progress(stamp TEXT, cursor INTEGER); {}",
             self.schema
         ))?;

@@ -19,7 +19,9 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
     let end = text.char_indices().nth(limit.saturating_sub(1)).map_or(0, |(at, _)| at);
     let end = text[..end].rfind(' ').filter(|space| space * 4 > end * 3).unwrap_or(end);
-    format!("{}…", text[..end].trim_end())
+    // A cut inside `code` would leave its backtick open.
+    let open = text[..end].rfind('`').filter(|tick| text[..end].matches('`').count() % 2 == 1 && tick * 2 > end);
+    format!("{}…", text[..open.unwrap_or(end)].trim_end())
 }
 
 /// `text` on one line of at most `limit` characters.

@@ -38,6 +38,8 @@ impl Service {
         let removed = tailer.erase(&self.memory.log, erasure)?;
         self.memory.projections.open(&self.memory.log.snapshot(), &self.memory.settings().rules)?;
         self.memory.start_afresh();
+        self.forget_capture_head();
+super::maps::forget(self);
         drop((tailer, turn));
         self.catch_up()?;
         self.finish_erasure()?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,6 +12,7 @@ use backstory_ingest::capture::{Tailer, Watcher};
 use backstory_ingest::log::Log;
 use backstory_ingest::{files, sources};
 use backstory_schemas::status::{self, Index, Problem, Root};
+use backstory_schemas::Time;
 use parking_lot::Mutex;
 
 use super::bell::Bell;
@@ -48,6 +49,10 @@ pub struct Capture {
     pub tailer: Mutex<Tailer>,
     /// Whether the tailer has more to read, so that projections need not yet be flushed.
     pub more_coming: AtomicBool,
+    /// From a hint until its rows are in the log.
+    reading: AtomicBool,
+    /// The end of the last rows that came from a transcript.
+    head: AtomicU64,
     /// Each with whether it has ever existed.
     roots: Mutex<BTreeMap<Root, bool>>,
     hints: Mutex<Hints>,
@@ -69,7 +74,7 @@ impl Capture {
         let hints = Hints { everything: true, ..Hints::default() };
         Ok(Self {
             tailer: Tailer::new(log)?.into(),
-            more_coming: true.into(),
+            more_coming: true.into(), reading: true.into(), head: 0.into(),
             roots: roots.into(),
             hints: hints.into(),
             report: Mutex::default(),
@@ -86,7 +91,8 @@ impl Capture {
         match path.filter(|_| hints.paths.len() < MAX_HINTS) {
             Some(path) => drop(hints.paths.insert(path)),
             None => hints.everything = true,
-        }
+}
+self.reading.store(true, Ordering::Release);
         self.bell.ring();
     }
 
@@ -161,12 +167,16 @@ impl Service {
             let more = stepped.is_ok() && tailer.has_work();
             let was_coming = self.capture.more_coming.swap(more, Ordering::AcqRel);
             if self.memory.log.snapshot().head != head {
+self.capture.head.store(self.memory.log.snapshot().head, Ordering::Release);
                 self.health.note_activity();
                 self.moments.bell.ring();
                 self.projecting.bell.ring();
             } else if was_coming {
                 self.projecting.bell.ring();
             }
+            let hints = self.capture.hints.lock();
+            self.capture.reading.store(hints.everything || !hints.paths.is_empty(), Ordering::Release);
+            drop(hints);
             let (report, unreadable) = tailer.report();
             *self.capture.report.lock() = status::Capture { roots, ..report };
             self.health.report(
@@ -180,6 +190,22 @@ impl Service {
                 return stepped;
             }
         }
+    }
+
+    /// Waits, until `limit` at most, for lines that were written a moment ago. After `/clear`, those are the very
+    /// ones that the new session should hear of. Long work is not waited for.
+    pub(super) fn wait_for_latest_lines(&self, limit: Time) {
+        let Capture { reading, head, more_coming, .. } = &self.capture;
+        let lag = || head.load(Ordering::Acquire).saturating_sub(self.projecting.visible.load(Ordering::Acquire));
+        let is_brief = || !more_coming.load(Ordering::Acquire) && lag() < 1 << 20;
+        while (reading.load(Ordering::Acquire) || lag() > 0) && is_brief() && Time::now() < limit {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// After an erasure, offsets begin anew.
+    pub(super) fn forget_capture_head(&self) {
+        self.capture.head.store(0, Ordering::Release);
     }
 
     pub(super) fn write_problem(&self, error: &anyhow::Error) -> Problem {

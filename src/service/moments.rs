@@ -13,6 +13,10 @@ use parking_lot::Mutex;
 use super::bell::Bell;
 use super::{Service, health};
 
+/// Of a session start's time, in milliseconds: what is kept for answering, and what may be spent waiting.
+const ANSWER_TIME: i64 = 60;
+const LONGEST_WAIT: i64 = 130;
+
 #[derive(Default)]
 pub struct Moments {
     pub bell: Bell,
@@ -24,11 +28,15 @@ pub struct Moments {
 
 impl Service {
     pub(super) fn ask(&self, Ask { moment, deadline }: Ask) -> Result<Answer> {
+        let is_start = matches!(moment.stage, Stage::SessionStart { .. }) && moment.subagent.is_none();
+        if is_start {
+            self.wait_for_latest_lines(deadline.plus(-ANSWER_TIME).min(Time::now().plus(LONGEST_WAIT)));
+        }
         let mut answer = self.memory.answer(&moment, deadline)?.unwrap_or_default();
         let occasion = moment.stage.occasion();
         let is_opening =
             matches!(moment.stage, Stage::SessionStart { .. } | Stage::Prompt { .. }) && moment.subagent.is_none();
-        if matches!(moment.stage, Stage::SessionStart { .. }) && moment.subagent.is_none() && Time::now() < deadline {
+        if is_start && Time::now() < deadline {
             answer.notice = health::tell_once(&self.home, &self.problems());
         }
         let offer = answer.context.as_ref().or(answer.deny.as_ref()).map(|said| Offer {

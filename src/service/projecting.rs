@@ -1,7 +1,7 @@
 //! Keeping the projections up with the log.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -18,6 +18,8 @@ const RETRY: Duration = Duration::from_secs(2);
 
 pub struct Projecting {
     pub bell: Bell,
+    /// The offset up to which queries and hooks see the log.
+    pub visible: AtomicU64,
     /// When the projections were last flushed. Held by whoever takes a step.
     pub turn: Mutex<Instant>,
     /// Until when questions wait for the first round; none once it is done.
@@ -28,7 +30,7 @@ pub struct Projecting {
 impl Default for Projecting {
     fn default() -> Self {
         let first_round = Some(Instant::now() + FIRST_ROUND).into();
-        Self { bell: Bell::default(), turn: Instant::now().into(), first_round, first_round_done: Condvar::new() }
+        Self { bell: Bell::default(), visible: 0.into(), turn: Instant::now().into(), first_round, first_round_done: Condvar::new() }
     }
 }
 
@@ -37,8 +39,8 @@ impl Service {
     fn project(&self, must_flush: bool) -> Result<(bool, bool)> {
         let mut flushed_at = self.projecting.turn.lock();
         let Self { memory, .. } = self;
-        let (head, more_coming) =
-            (memory.log.snapshot().head, !must_flush && self.capture.more_coming.load(Ordering::Acquire));
+        let head = memory.log.snapshot().head;
+        let more_coming = !must_flush && self.capture.more_coming.load(Ordering::Acquire);
         let flushed = memory.projections.step(
             &memory.log,
             &memory.settings().rules,
@@ -48,6 +50,7 @@ impl Service {
         if flushed {
             *flushed_at = Instant::now();
             memory.refresh()?;
+self.projecting.visible.store(memory.projections.cursor(), Ordering::Release);
             self.embedding.bell.ring();
         }
         let reached = memory.projections.cursor() >= head;

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use backstory_schemas::Id;
 use backstory_schemas::text::line;
+use rayon::prelude::*;
 
 use super::database::{Change, Database, Origin, Survey};
 use super::received;
@@ -51,7 +52,8 @@ fn take(
         let is_unwanted = forgotten.contains(&id) || (is_users && received::is_also_here(memory, &change.id));
         (change.size.is_some() && !is_unwanted).then(|| received::row(memory, origin, id, change)).transpose()
     };
-    for (change, row) in changes.iter().zip(on_all_cores(changes, read)) {
+    // Checking and masking rows is most of the work of a first sync.
+    for (change, row) in changes.iter().zip(changes.par_iter().map(read).collect::<Vec<_>>()) {
         let name = line(&change.id, 20);
         cursor.skipped.remove(&name);
         if change.first_kept > 1
@@ -65,19 +67,6 @@ fn take(
         }
     }
     memory.log.append(&memory.settings().policy, vec![received::run(origin, rows)], &[])
-}
-
-/// Checking and masking rows is most of the work of a first sync.
-fn on_all_cores<T: Send>(changes: &[Change], work: impl Fn(&Change) -> T + Sync) -> Vec<T> {
-    let share = changes.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(100);
-    std::thread::scope(|scope| {
-        let parts: Vec<_> =
-            changes.chunks(share).map(|part| scope.spawn(|| part.iter().map(&work).collect::<Vec<_>>())).collect();
-        parts
-            .into_iter()
-            .flat_map(|part| part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
 }
 
 /// Erases, all at once, what has been withdrawn and the rows of origins that are gone. Returns whether any was here.

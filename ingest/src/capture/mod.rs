@@ -1,5 +1,7 @@
 //! Following transcripts as they grow.
 
+#[cfg(test)]
+mod fuzz;
 mod intake;
 pub mod lines;
 mod tailer;

@@ -11,7 +11,10 @@ use crate::words::{self, Term};
 /// Within this time a repeat, even in other words, adds to confidence.
 const REPEAT_WINDOW: i64 = 7 * Time::DAY;
 const REPEAT_GAIN: f32 = 0.05;
+/// The share of words that two wordings must have in common, if one only adds to the other.
 const SIMILAR: f32 = 0.75;
+/// If each has a word of its own, that word may be the whole point.
+const NEARLY_EQUAL: f32 = 0.9;
 /// How many of the latest learnings that share a term are compared with a new statement.
 const COMPARED: usize = 16;
 
@@ -63,10 +66,11 @@ fn says_the_same(a: &Statement, b: &Statement) -> bool {
         let telling = pattern!(r"(?i-u)\b(?:never|not|don'?t|no)\b|[0-9]+|https?://[[:graph:]]+").find_iter(text);
         (telling.map(|found| found.as_str().to_lowercase()).collect::<Vec<_>>(), choice(text))
     };
+    let shares = [words::coverage(&a.terms, &b.terms), words::coverage(&b.terms, &a.terms)];
     // What the user took the trouble to store is never folded into something merely like it.
     b.lesson.voice != Voice::User
         && a.lesson.kind == b.lesson.kind
-        && words::coverage(&a.terms, &b.terms).min(words::coverage(&b.terms, &a.terms)) >= SIMILAR
+        && (shares[0].min(shares[1]) >= if shares.contains(&1.0) { SIMILAR } else { NEARLY_EQUAL })
         && particulars(&a.lesson.text) == particulars(&b.lesson.text)
 }
 

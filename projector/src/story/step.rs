@@ -88,7 +88,7 @@ impl Step {
             Body::Prompt { text, via } if !event.delegated => StepKind::Prompt {
                 text: ends(text, PROMPT_BYTES, 1000),
                 via: *via,
-                branch: origin.branch.as_str().into(),
+                branch: branch.into(),
             },
             Body::Thinking { text } if !event.delegated => {
                 StepKind::Thought { notes: Some(notes::find(text)).filter(|notes| !notes.is_empty())?.into() }

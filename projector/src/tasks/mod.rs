@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use anyhow::Result;
-use backstory_schemas::record::{Action, SharedItem};
+use backstory_schemas::record::{Action, Shared, SharedItem};
 use backstory_schemas::task::{Task, TaskFilter};
 use backstory_schemas::{Id, Time};
 use rayon::prelude::*;
@@ -145,11 +145,36 @@ impl Tasks {
     }
 }
 
+fn colleagues(action: &Action) -> Option<StoredTask> {
+    let Action::Shared(Shared { id, author, repository, item: SharedItem::Task { task, .. } }) = action else {
+        return None;
+    };
+    let task = Task { id: *id, author: author.clone(), shared: true, ..Task::clone(task) };
+    Some(StoredTask {
+        owner: shared_owner(repository),
+        terms: write_up::terms(&task, []),
+        task,
+        ..StoredTask::default()
+    })
+}
+
+/// A task with its columns made ready, which can be done on every core.
+struct Packed {
+    stored: StoredTask,
+    terms: Vec<u8>,
+    json: String,
+}
+
+impl From<StoredTask> for Packed {
+    fn from(stored: StoredTask) -> Self {
+        let terms = table::pack(stored.terms.iter().flat_map(|&(term, weight)| [term, weight.into()]));
+        Self { terms, json: serde_json::to_string(&stored).expect("a task has only string keys"), stored }
+    }
+}
+
 /// Leaves a task that has not changed, and its revision, as they are.
-fn put(table: &Writer, stored: &StoredTask, revision: i64) -> Result<usize> {
-    let StoredTask { task, owner, wrote_plan, terms, .. } = stored;
-    let terms = table::pack(terms.iter().flat_map(|&(term, weight)| [term, weight.into()]));
-    let (plan, json) = (wrote_plan.map(|plan| plan as i64), serde_json::to_string(stored)?);
+fn put(table: &Writer, Packed { stored, terms, json }: &Packed, revision: i64) -> Result<usize> {
+    let (StoredTask { task, owner, .. }, plan) = (stored, stored.wrote_plan.map(|plan| plan as i64));
     table.run(
         "INSERT INTO tasks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET
          (owner, started, ended, revision, plan, title, terms, json) = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) WHERE json != ?9 OR terms != ?8",
@@ -170,27 +195,26 @@ impl Projection for Tasks {
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {
-        let derived: Vec<_> = batch.stories.par_iter().map(|story| (&story.session, derive(story))).collect();
+        let derived: Vec<_> = batch
+            .stories
+            .par_iter()
+            .map(|story| (&story.session, derive(story).into_iter().map(Packed::from).collect::<Vec<_>>()))
+            .collect();
+        let shared: Vec<&Action> = batch.actions().map(|(_, _, action)| action).collect();
+        let shared: Vec<Packed> = shared.into_par_iter().filter_map(colleagues).map(Packed::from).collect();
         let revision = self.revision() + 1;
         let changed = self.table.write(batch.end, |table| {
             let mut changed = 0;
             for (session, tasks) in &derived {
-                let ids = serde_json::to_string(&tasks.iter().map(|stored| stored.task.id.bits()).collect::<Vec<_>>())?;
+                let ids =
+                    serde_json::to_string(&tasks.iter().map(|row| row.stored.task.id.bits()).collect::<Vec<_>>())?;
                 changed += table.run(
                     "DELETE FROM tasks WHERE owner = ? AND id NOT IN (SELECT value FROM json_each(?))",
                     (session, ids),
                 )?;
                 changed += tasks.iter().map(|task| put(table, task, revision)).sum::<Result<usize>>()?;
             }
-            for (_, _, action) in batch.actions() {
-                if let Action::Shared(shared) = action
-                    && let SharedItem::Task { task, .. } = &shared.item
-                {
-                    let task = Task { id: shared.id, author: shared.author.clone(), shared: true, ..Task::clone(task) };
-                    let (owner, terms) = (shared_owner(&shared.repository), write_up::terms(&task, []));
-                    changed += put(table, &StoredTask { task, owner, terms, ..StoredTask::default() }, revision)?;
-                }
-            }
+            changed += shared.iter().map(|row| put(table, row, revision)).sum::<Result<usize>>()?;
             table.run("UPDATE revision SET latest = ?", [revision])?;
             Ok(changed)
         })?;

@@ -238,12 +238,12 @@ fn outcome(turns: &[Turn]) -> String {
         .filter(|turn| turn.has_edits())
         .max_by_key(edits)
         .or_else(|| answered().find(|turn| turn.last_reply().is_some_and(|reply| reply.len() > 300)));
-    let last = answered().next_back().filter(|last| main.is_none_or(|main| !std::ptr::eq(main, *last)));
+    let last = answered().next_back().filter(|last| main.is_none_or(|main| !std::ptr::eq(main, *last) && last.last_reply().is_some_and(|reply| reply.len() > 20)));
     recap.unwrap_or_else(|| {
         let lengths = if main.is_some() { [320, 160] } else { [0, 320] };
         let gists =
             [main, last].into_iter().zip(lengths).filter_map(|(turn, length)| Some(gist(turn?.last_reply()?, length)));
-        gists.filter(|gist| !gist.is_empty()).collect::<Vec<_>>().join(" Last: ")
+        gists.filter(|gist| !gist.is_empty()).collect::<Vec<_>>().join(" … Finally: ")
     })
 }
 

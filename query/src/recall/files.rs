@@ -9,40 +9,46 @@ use super::past::{Bearing, Card};
 /// How many tasks of each kind get a vote.
 const VOTERS: usize = 12;
 
+/// Files change together, so once a file is named, the tasks that changed it count this much for their other files.
+const ALREADY_HEARD: f32 = 0.5;
+
+/// One ballot for each voter: files, each with a weight.
 #[derive(Default)]
-pub struct Votes<'a>(FxHashMap<&'a str, f32>);
+pub struct Votes<'a>(Vec<Vec<(&'a str, f32)>>);
 
 impl<'a> Votes<'a> {
     /// A task that touched everything says little of any one file, and its least edited files say least.
     fn cast(&mut self, card: &'a Card, weight: f32) {
-        let files = &card.stored.task.files;
-        let each = weight / (files.len() as f32).max(3.0).powf(crate::knob(1, 0.3));
-        for (rank, file) in files.iter().enumerate() {
-            *self.0.entry(file).or_default() += each * (1.0 - crate::knob(2, 0.4) * rank as f32 / files.len() as f32);
-        }
+        let ballot = |files: &'a [String], weight: f32| {
+            let (count, each) = (files.len() as f32, weight / (files.len() as f32).max(3.0).powf(crate::knob(1, 0.25)));
+            files.iter().enumerate().map(move |(rank, file)| (file.as_str(), each * (1.0 - 0.4 * rank as f32 / count)))
+        };
+        let task = &card.stored.task;
+        self.0
+            .push(ballot(&task.files, weight).chain(ballot(&task.files_read, weight * crate::knob(16, 0.2))).collect());
     }
 
     /// `cards` are latest first. Work on this branch goes on where it was, and busy files stay busy.
     pub fn recent(cards: impl Iterator<Item = &'a Card> + Clone, branch: &str, now: Time) -> Self {
-        let (mut votes, editors) = (Self::default(), cards.filter(|card| !card.stored.task.files.is_empty()));
+        let (mut votes, editors) = (Self::default(), cards.filter(|card| has_files(card)));
         let trunk = ["main", "master", "trunk", "develop", ""].contains(&branch);
         for (rank, card) in editors.clone().filter(|card| card.stored.task.branch == branch).take(VOTERS).enumerate() {
             let days = now.since(card.stored.task.ended).max(0) as f32 / Time::DAY as f32;
             votes.cast(
                 card,
-                if trunk { crate::knob(3, 0.4) / (1.0 + days) } else { crate::knob(4, 1.2) } / (rank as f32 + 2.0),
+                if trunk { crate::knob(3, 0.4) / (1.0 + days) } else { crate::knob(4, 2.0) } / (rank as f32 + 2.0),
             );
         }
         editors
             .take(100)
             .enumerate()
-            .for_each(|(rank, card)| votes.cast(card, crate::knob(5, 0.25) / (rank as f32 + crate::knob(6, 10.0))));
+            .for_each(|(rank, card)| votes.cast(card, crate::knob(5, 0.15) / (rank as f32 + crate::knob(6, 3.0))));
         votes
     }
 
     /// Adds the votes of the tasks that are closest to a request, and of those that changed a file that it names.
     pub fn for_request(mut self, request: &str, bearings: &[Bearing<'a>]) -> Self {
-        let editors = || bearings.iter().filter(|bearing| !bearing.card.stored.task.files.is_empty());
+        let editors = || bearings.iter().filter(|bearing| has_files(bearing.card));
         let best = editors().next().map_or(1.0, |best| best.rank);
         for (rank, bearing) in editors().take(VOTERS).enumerate() {
             self.cast(bearing.card, bearing.rank / best / (rank as f32 + 2.0));
@@ -58,13 +64,29 @@ impl<'a> Votes<'a> {
             .take(VOTERS)
             .enumerate()
             .for_each(|(rank, bearing)| self.cast(bearing.card, crate::knob(7, 0.5) / (rank as f32 + 3.0)));
-        self.0.retain(|file, _| !is_named(file));
+        self.0.iter_mut().for_each(|ballot| ballot.retain(|(file, _)| !is_named(file)));
         self
     }
 
-    pub fn ranked(self) -> impl Iterator<Item = &'a str> {
-        let mut ranked: Vec<(&str, f32)> = self.0.into_iter().collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-        ranked.into_iter().map(|(file, _)| file)
+    pub fn ranked(mut self) -> impl Iterator<Item = &'a str> {
+        const MAX_RANKED: usize = 30;
+        let next = move || {
+            let mut totals = FxHashMap::<&str, f32>::default();
+            self.0.iter().flatten().for_each(|(file, weight)| *totals.entry(file).or_default() += weight);
+            let (best, _) = totals.into_iter().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(a.0)))?;
+            for ballot in &mut self.0 {
+                if let Some(at) = ballot.iter().position(|(file, _)| *file == best) {
+                    ballot.swap_remove(at);
+                    let heard = crate::knob(15, ALREADY_HEARD);
+                    ballot.iter_mut().for_each(|(_, weight)| *weight *= heard);
+                }
+            }
+            Some(best)
+        };
+        std::iter::from_fn(next).take(MAX_RANKED)
     }
+}
+
+fn has_files(card: &Card) -> bool {
+    !card.stored.task.files.is_empty() || (crate::knob(17, 0.0) > 0.0 && !card.stored.task.files_read.is_empty())
 }

@@ -31,8 +31,8 @@ const CANDIDATES: usize = 100;
 
 const WORDS_WEIGHT: f32 = 1.0;
 const SESSION_WEIGHT: f32 = 0.8;
-const MEANING_WEIGHT: f32 = 0.8;
-const PERIOD_WEIGHT: f32 = 0.7;
+const MEANING_WEIGHT: f32 = 1.6;
+const PERIOD_WEIGHT: f32 = 1.5;
 
 #[derive(Default)]
 struct Candidate {
@@ -150,6 +150,19 @@ fn rank(
     let best_session = best(&mut matches.sessions.values().copied());
     let best_cosine =
         candidates.values().filter_map(|candidate| candidate.cosine).reduce(f32::max).map(|best| best.max(0.5));
+    // A session with several blocks near the query is more surely about it than one with a single block.
+    let mut cosines = FxHashMap::<u64, Vec<f32>>::default();
+    for (doc, candidate) in &candidates {
+        cosines.entry(view.block(*doc).owner).or_default().extend(candidate.cosine);
+    }
+    let k = crate::knob(37, 3.0) as usize;
+    let support = |(owner, mut cosines): (u64, Vec<f32>)| {
+        cosines.sort_by(|a, b| b.total_cmp(a));
+        (owner, cosines.iter().take(k).sum::<f32>() / k as f32)
+    };
+    let support: FxHashMap<u64, f32> = cosines.into_iter().map(support).collect();
+    let (k36, k38) = (crate::knob(36, 0.0), crate::knob(38, 0.0));
+    let near: FxHashMap<Doc, f32> = candidates.iter().filter_map(|(d, c)| Some((*d, c.cosine?))).collect();
     let score = |(doc, candidate): (Doc, Candidate)| {
         let Block { owner, .. } = view.block(doc);
         let words = candidate.words / best_words;
@@ -163,6 +176,10 @@ fn rank(
             .period
             .as_ref()
             .map_or(0.0, |period| crate::knob(34, PERIOD_WEIGHT) * period.closeness(view.time(doc)));
+        let total = total
+            + k36 * support[&owner] / best_cosine.unwrap_or(1.0)
+            + k38 * [doc.wrapping_sub(1), doc + 1].iter().filter_map(|d| near.get(d)).fold(0.0f32, |a, b| a.max(*b))
+                / best_cosine.unwrap_or(1.0);
         (
             (total + timely) / (WORDS_WEIGHT + SESSION_WEIGHT + MEANING_WEIGHT),
             view.time(doc),

@@ -15,7 +15,7 @@ const SESSION_LENGTH_EFFECT: f32 = 0.75;
 /// An identifier that is found only by its parts counts this much.
 const BY_PARTS: f32 = 0.4;
 
-const NEIGHBOUR_SHARE: f32 = 0.0;
+const NEIGHBOUR_SHARE: f32 = 0.5;
 
 /// What people and agents said is worth more than the files that passed by.
 fn weight(kind: Kind) -> f32 {
@@ -156,7 +156,7 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
         let beside = [at.checked_sub(1), Some(at + 1)].into_iter().filter_map(|other| scored.get(other?));
         let near =
             beside.filter(|(other, ..)| other.abs_diff(doc) == 1 && view.block(*other).owner == view.block(doc).owner);
-        (doc, score + share * near.map(|(_, score, _)| *score).fold(0.0, f32::max))
+        (doc, score + share * near.map(|(_, score, _)| *score).fold(0.0, f32::max).min(score * crate::knob(39, 100.0)))
     };
     let blocks = (0..scored.len()).filter(|&at| scored[at].2 == required).map(with_neighbours).collect();
     Ok(Matches { blocks, sessions })

@@ -9,7 +9,7 @@ use backstory_schemas::text::count;
 use rustc_hash::FxHashSet;
 
 use super::git::{self, Added, Commit};
-use super::{LONGEST_WAIT, Link, MAX_FILES, SLACK, Site};
+use super::{LONGEST_WAIT, Link, SLACK, Site};
 
 /// How many lines on each side are compared.
 const CONTEXT: usize = 6;
@@ -94,39 +94,31 @@ impl Site<'_> {
         if let Some(edit) = self.maker(commit)? {
             return Ok(possible(edit, "the task made its commit"));
         }
+        let is_recent = |edit: &Edit| {
+            let mut sessions = self.project.sessions.iter().filter_map(|id| self.memory.projections.sessions.get(id));
+            let meanwhile = edit.print.time..commit.authored;
+            let wait = commit.authored.since(edit.print.time);
+            (-SLACK..WORKING_DAY).contains(&wait)
+                || (wait.abs() < LONG_WEEKEND
+                    && !sessions.any(|other| other.id != edit.owner && meanwhile.contains(&other.started)))
+        };
         let in_file: Vec<Added> = added.iter().filter(|(path, _)| path == file).cloned().collect();
         for (part, place) in [(&in_file[..], " to this file"), (added, "")] {
             let total: usize = part.iter().map(|(_, lines)| lines.len()).sum();
             let main = self.authors_of(commit, part)?.into_iter().next();
-            if let Some((lines, edit)) =
-                main.filter(|(lines, edit)| *lines > 0 && lines * 5 >= total && is_timely(edit, commit))
-            {
+            if let Some((lines, edit)) = main.filter(|(lines, edit)| {
+                *lines > 0
+                    && lines * 5 >= total
+                    && (is_timely(edit, commit) || (edit.print.time < commit.authored && is_recent(edit)))
+            }) {
                 return Ok(possible(
                     edit,
                     &format!("the task wrote {lines} of the {total} lines that its commit added{place}"),
                 ));
             }
         }
-        let paths: Vec<&str> = added.iter().map(|(path, _)| path.as_str()).take(MAX_FILES).chain([file]).collect();
-        let mut edits = self.edits_named(&paths)?;
-        edits
-            .retain(|edit| paths.contains(&edit.print.path.as_str()) && edit.print.time <= commit.authored.plus(SLACK));
-        // A colleague may have had the same file open at the time, but hardly most of the commit's files.
-        let worked_on_most = |last: &Edit| {
-            let own = edits.iter().filter(|edit| edit.owner == last.owner);
-            own.map(|edit| &edit.print.path).collect::<FxHashSet<_>>().len() as f32
-                >= crate::knob(20, 0.5) * (paths.len() - 1) as f32
-        };
-        let last = edits.iter().rposition(|edit| edit.print.path == file).filter(|&at| worked_on_most(&edits[at]));
-        let last = last.map(|at| edits.swap_remove(at));
-        let is_recent = |edit: &Edit| {
-            let sessions = self.project.sessions.iter().filter_map(|id| self.memory.projections.sessions.get(id));
-            let mut since = sessions.filter(|session| {
-                session.id != edit.owner && (edit.print.time..commit.authored).contains(&session.started)
-            });
-            let wait = commit.authored.since(edit.print.time);
-            wait < WORKING_DAY || (wait < LONG_WEEKEND && since.next().is_none())
-        };
+        let is_before = |edit: &Edit| edit.print.path == file && edit.print.time <= commit.authored.plus(SLACK);
+        let last = self.edits_named(&[file])?.into_iter().rfind(is_before);
         Ok(last
             .filter(is_recent)
             .and_then(|edit| possible(edit, "the task was the last to change the file before its commit")))
