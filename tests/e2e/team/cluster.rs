@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{Ran, Sandbox, Transcript};
+use crate::support::{Sandbox, Transcript};
 
 pub const REPOSITORY: &str = "example.com/acme/shop";
 pub const PASSWORD: &str = "quince-Tango-47";
@@ -96,8 +96,9 @@ impl Cluster {
         command
     }
 
-    pub fn try_sql(&self, login: &str, sql: &str) -> Ran {
-        Sandbox::feed(&mut self.psql(login, "team"), sql)
+    /// The error that the server gives.
+    pub fn refusal(&self, login: &str, sql: &str) -> String {
+        Sandbox::feed(&mut self.psql(login, "team"), sql).stderr
     }
 
     pub fn sql(&self, login: &str, sql: &str) -> String {

@@ -145,7 +145,7 @@ fn bad_rows_are_skipped_and_reported() {
     let (cluster, _alice, bob) = Cluster::with_team();
     cluster.sql("carol", &add_origin());
     let oversized = insert(1, "repeat('x', 600000)");
-    assert!(cluster.try_sql("carol", &oversized).stderr.contains("items_body_check"));
+    assert!(cluster.refusal("carol", &oversized).contains("items_body_check"));
     cluster.sql("postgres", "ALTER TABLE backstory.items DROP CONSTRAINT items_body_check");
     let bad = [oversized, insert(2, "'{not json'"), insert(3, "repeat('[', 100000)"), insert(4, &titled(""))];
     cluster.sql("carol", &(bad.concat() + &insert(5, &titled("Sound"))));

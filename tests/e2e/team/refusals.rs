@@ -27,7 +27,7 @@ fn a_member_writes_and_withdraws_only_their_own_rows() {
         ("bob", "DELETE FROM backstory.items".into()),
         ("bob", "TRUNCATE backstory.items".into()),
     ] {
-        let error = cluster.try_sql(login, &sql).stderr;
+        let error = cluster.refusal(login, &sql);
         assert!(error.contains("row-level security") || error.contains("permission denied"), "{sql}: {error}");
     }
     for (login, other) in [("bob", "alice"), ("alice", "bob")] {
@@ -45,7 +45,7 @@ fn a_removed_member_reads_nothing() {
     cluster.sql("postgres", "REVOKE backstory_member FROM bob");
     share(&alice, &[task(&alice, 1, "quokka")]);
     assert!(bob.error(&["team", "sync"]).contains("not a member"));
-    assert!(cluster.try_sql("bob", "TABLE backstory.items").stderr.contains("permission denied"));
+    assert!(cluster.refusal("bob", "TABLE backstory.items").contains("permission denied"));
     assert!(!bob.ok(&["export"]).contains("quokka"));
     bob.ok(&["team", "leave", "--yes", "--offline"]);
 
