@@ -39,6 +39,13 @@ pub fn is_stop_word(word: &str) -> bool {
     WORDS.contains(word.to_ascii_lowercase().as_str())
 }
 
+/// Whether any programming work, or any request, is likely to have this term.
+pub fn is_everyday(term: Term) -> bool {
+    static TERMS: LazyLock<FxHashSet<Term>> =
+        LazyLock::new(|| include_str!("everyday.txt").split_whitespace().map(|word| self::term(&stem(word))).collect());
+    TERMS.contains(&term)
+}
+
 pub fn is_cjk(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
         && c != '・'

@@ -59,7 +59,7 @@ fn plan(found: &Forgotten) -> String {
         render::table(&["Session", ">Rows", "First task"], rows)
     };
     format!(
-        "{table}This erases {} of {}, and all that was derived from them.",
+        "{table}This erases {} of {}, and all that was derived from them or shared with a team.",
         count(found.rows, "row"),
         count(found.sessions.len(), "session")
     )

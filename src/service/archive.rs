@@ -39,7 +39,7 @@ impl Service {
         self.memory.projections.open(&self.memory.log.snapshot(), &self.memory.settings().rules)?;
         self.memory.start_afresh();
         self.forget_capture_head();
-super::maps::forget(self);
+        super::maps::forget(self);
         drop((tailer, turn));
         self.catch_up()?;
         self.finish_erasure()?;

@@ -11,8 +11,8 @@ use backstory_hooks::Home;
 use backstory_ingest::capture::{Tailer, Watcher};
 use backstory_ingest::log::Log;
 use backstory_ingest::{files, sources};
-use backstory_schemas::status::{self, Index, Problem, Root};
 use backstory_schemas::Time;
+use backstory_schemas::status::{self, Index, Problem, Root};
 use parking_lot::Mutex;
 
 use super::bell::Bell;
@@ -74,7 +74,9 @@ impl Capture {
         let hints = Hints { everything: true, ..Hints::default() };
         Ok(Self {
             tailer: Tailer::new(log)?.into(),
-            more_coming: true.into(), reading: true.into(), head: 0.into(),
+            more_coming: true.into(),
+            reading: true.into(),
+            head: 0.into(),
             roots: roots.into(),
             hints: hints.into(),
             report: Mutex::default(),
@@ -91,8 +93,8 @@ impl Capture {
         match path.filter(|_| hints.paths.len() < MAX_HINTS) {
             Some(path) => drop(hints.paths.insert(path)),
             None => hints.everything = true,
-}
-self.reading.store(true, Ordering::Release);
+        }
+        self.reading.store(true, Ordering::Release);
         self.bell.ring();
     }
 
@@ -167,7 +169,7 @@ impl Service {
             let more = stepped.is_ok() && tailer.has_work();
             let was_coming = self.capture.more_coming.swap(more, Ordering::AcqRel);
             if self.memory.log.snapshot().head != head {
-self.capture.head.store(self.memory.log.snapshot().head, Ordering::Release);
+                self.capture.head.store(self.memory.log.snapshot().head, Ordering::Release);
                 self.health.note_activity();
                 self.moments.bell.ring();
                 self.projecting.bell.ring();

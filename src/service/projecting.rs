@@ -30,7 +30,13 @@ pub struct Projecting {
 impl Default for Projecting {
     fn default() -> Self {
         let first_round = Some(Instant::now() + FIRST_ROUND).into();
-        Self { bell: Bell::default(), visible: 0.into(), turn: Instant::now().into(), first_round, first_round_done: Condvar::new() }
+        Self {
+            bell: Bell::default(),
+            visible: 0.into(),
+            turn: Instant::now().into(),
+            first_round,
+            first_round_done: Condvar::new(),
+        }
     }
 }
 
@@ -50,7 +56,7 @@ impl Service {
         if flushed {
             *flushed_at = Instant::now();
             memory.refresh()?;
-self.projecting.visible.store(memory.projections.cursor(), Ordering::Release);
+            self.projecting.visible.store(memory.projections.cursor(), Ordering::Release);
             self.embedding.bell.ring();
         }
         let reached = memory.projections.cursor() >= head;

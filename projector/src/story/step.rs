@@ -85,11 +85,11 @@ fn ends(text: &str, start: usize, end: usize) -> Box<str> {
 impl Step {
     pub(super) fn of(origin: &Origin, event: &Event) -> Option<Self> {
         let kind = match &event.body {
-            Body::Prompt { text, via } if !event.delegated => StepKind::Prompt {
-                text: ends(text, PROMPT_BYTES, 1000),
-                via: *via,
-                branch: branch.into(),
-            },
+            Body::Prompt { text, via } if !event.delegated => {
+                // Clients write this outside git, and when no branch is checked out.
+                let branch = if origin.branch == "HEAD" { "" } else { &origin.branch };
+                StepKind::Prompt { text: ends(text, PROMPT_BYTES, 1000), via: *via, branch: branch.into() }
+            }
             Body::Thinking { text } if !event.delegated => {
                 StepKind::Thought { notes: Some(notes::find(text)).filter(|notes| !notes.is_empty())?.into() }
             }

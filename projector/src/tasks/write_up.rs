@@ -25,6 +25,9 @@ pub fn write(story: &Story, turns: &[Turn], results: &Results) -> StoredTask {
     let (first, last) = (&turns[0], &turns[turns.len() - 1]);
     let steps = || turns.iter().flat_map(|turn| turn.steps);
     let mut stored = StoredTask { owner: story.session.clone(), opening: first.steps[0].id, ..StoredTask::default() };
+    // The client's titles and recaps are of the whole session, and mostly of how it began.
+    let first_prompt = story.steps.iter().find(|step| matches!(step.kind, StepKind::Prompt { .. }));
+    let opens_session = first_prompt.is_some_and(|step| step.id == stored.opening);
     stored.task = Task {
         id: stored.opening.derive("task"),
         session: story.session.clone(),
@@ -36,7 +39,7 @@ pub fn write(story: &Story, turns: &[Turn], results: &Results) -> StoredTask {
         prompt: clip(first.prompt, 2000),
         follow_ups: follow_ups(steps().skip(1)),
         intent: request::intent(turns),
-        outcome: outcome(turns),
+        outcome: outcome(turns, opens_session),
         ..Task::default()
     };
     let check_fails = record_work(&mut stored, steps(), results);
@@ -46,12 +49,6 @@ pub fn write(story: &Story, turns: &[Turn], results: &Results) -> StoredTask {
     let mentions = turns.iter().flat_map(|turn| request::tickets(head(turn.prompt, 600)));
     task.tickets = distinct(mentions.chain(request::tickets(&task.branch.to_uppercase()).into_iter().take(1)), 6);
     task.tags = tags(task);
-    // The client titles a session by how it began.
-    let opens_session = story
-        .steps
-        .iter()
-        .find(|step| matches!(step.kind, StepKind::Prompt { .. }))
-        .is_some_and(|step| step.id == stored.opening);
     for step in &story.steps {
         match &step.kind {
             StepKind::Note { kind: NoteKind::Title, text } if opens_session => task.title = line(text, 90),
@@ -225,22 +222,26 @@ fn followed<'a>(text: String, mut files: impl Iterator<Item = &'a String>) -> Pa
 }
 
 /// The client's recap if it wrote one after the work, else the gist of the reply that closed the main work.
-fn outcome(turns: &[Turn]) -> String {
+fn outcome(turns: &[Turn], opens_session: bool) -> String {
     let recap = turns[turns.len() - 1].steps.iter().rev().find_map(|step| match &step.kind {
-        StepKind::Note { kind: NoteKind::Recap, text } => {
+        StepKind::Note { kind: NoteKind::Recap, text } if opens_session => {
             Some(line(text.trim_end_matches("(disable recaps in /config)"), 420))
         }
         _ => None,
     });
     let edits = |turn: &&Turn| turn.steps.iter().flat_map(Step::edited).count();
-    let answered = || turns.iter().filter(|turn| turn.last_reply().is_some());
+    // "Now the tests:" before a tool call closes nothing.
+    let closes = |turn: &&Turn| turn.last_reply().is_some_and(|reply| !reply.ends_with(':') || reply.len() > 300);
+    let answered = || turns.iter().filter(closes);
     let main = answered()
         .filter(|turn| turn.has_edits())
         .max_by_key(edits)
         .or_else(|| answered().find(|turn| turn.last_reply().is_some_and(|reply| reply.len() > 300)));
-    let last = answered().next_back().filter(|last| main.is_none_or(|main| !std::ptr::eq(main, *last) && last.last_reply().is_some_and(|reply| reply.len() > 20)));
+    let last = answered().next_back().filter(|last| {
+        main.is_none_or(|main| !std::ptr::eq(main, *last) && last.last_reply().is_some_and(|reply| reply.len() > 20))
+    });
     recap.unwrap_or_else(|| {
-        let lengths = if main.is_some() { [320, 160] } else { [0, 320] };
+        let lengths = if main.is_some() { [400, 160] } else { [0, 320] };
         let gists =
             [main, last].into_iter().zip(lengths).filter_map(|(turn, length)| Some(gist(turn?.last_reply()?, length)));
         gists.filter(|gist| !gist.is_empty()).collect::<Vec<_>>().join(" … Finally: ")

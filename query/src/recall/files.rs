@@ -10,7 +10,7 @@ use super::past::{Bearing, Card};
 const VOTERS: usize = 12;
 
 /// Files change together, so once a file is named, the tasks that changed it count this much for their other files.
-const ALREADY_HEARD: f32 = 0.5;
+const ALREADY_HEARD: f32 = 0.75;
 
 /// One ballot for each voter: files, each with a weight.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl<'a> Votes<'a> {
         };
         let task = &card.stored.task;
         self.0
-            .push(ballot(&task.files, weight).chain(ballot(&task.files_read, weight * crate::knob(16, 0.2))).collect());
+            .push(ballot(&task.files, weight).chain(ballot(&task.files_read, weight * crate::knob(16, 0.3))).collect());
     }
 
     /// `cards` are latest first. Work on this branch goes on where it was, and busy files stay busy.
@@ -42,7 +42,7 @@ impl<'a> Votes<'a> {
         editors
             .take(100)
             .enumerate()
-            .for_each(|(rank, card)| votes.cast(card, crate::knob(5, 0.15) / (rank as f32 + crate::knob(6, 3.0))));
+            .for_each(|(rank, card)| votes.cast(card, crate::knob(5, 0.4) / (rank as f32 + crate::knob(6, 6.0))));
         votes
     }
 
@@ -88,5 +88,5 @@ impl<'a> Votes<'a> {
 }
 
 fn has_files(card: &Card) -> bool {
-    !card.stored.task.files.is_empty() || (crate::knob(17, 0.0) > 0.0 && !card.stored.task.files_read.is_empty())
+    !card.stored.task.files.is_empty() || !card.stored.task.files_read.is_empty()
 }

@@ -1,6 +1,6 @@
 //! A project's latest tasks, in memory, and how closely each bears on a text or a file.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use anyhow::Result;
 use backstory_projector::sessions::Project;
@@ -18,9 +18,7 @@ const MAX_TASKS: usize = 2000;
 /// Of a longer text, only this many terms count.
 const MAX_TERMS: usize = 160;
 
-/// Words that any programming work has, or any request. That a short history has used one only once means nothing.
-static EVERYDAY: LazyLock<FxHashSet<Term>> =
-    LazyLock::new(|| words::term_set(include_str!("everyday.txt")).into_iter().collect());
+/// That a short history has used an everyday word only once means nothing.
 const EVERYDAY_RARITY: f32 = 0.15;
 
 /// A task with its paths relative to the project.
@@ -123,7 +121,12 @@ impl Past {
         let all = self.cards.len().max(30) as f32;
         let holders = self.holders.get(&term).copied().unwrap_or(0).max(1) as f32;
         let rarity = ((all + 1.0) / holders).ln() / (all + 1.0).ln();
-        if EVERYDAY.contains(&term) { rarity.min(EVERYDAY_RARITY) } else { rarity }
+        if words::is_everyday(term) { rarity.min(EVERYDAY_RARITY) } else { rarity }
+    }
+
+    /// Whether a fifth of the tasks have `term`, in a history long enough to tell.
+    pub fn is_common(&self, term: Term) -> bool {
+        self.holders.get(&term).is_some_and(|holders| *holders as usize * 5 > self.cards.len().max(30))
     }
 
     /// The share of the rarity of `terms` that some task has.

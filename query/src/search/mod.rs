@@ -3,12 +3,13 @@
 mod excerpt;
 mod parse;
 mod period;
+mod rank;
 mod words;
 
 use anyhow::{Result, bail, ensure};
 use backstory_ingest::log::{Frame, Snapshot};
 use backstory_ingest::sources;
-use backstory_projector::text::{Block, Doc, View, indexed};
+use backstory_projector::text::{Doc, View, indexed};
 use backstory_projector::vectors::Window;
 use backstory_schemas::event::{Body, Via};
 use backstory_schemas::record::{Action, SharedItem};
@@ -18,6 +19,7 @@ use backstory_schemas::{Time, hash};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::parse::Query;
+use self::rank::{Candidate, rank};
 use crate::Memory;
 use crate::projects::resume_command;
 
@@ -28,19 +30,6 @@ const EMBEDDED_BYTES: usize = 1000;
 const RELATED: f32 = 0.35;
 /// How many blocks each of the two searches puts forward, beyond the limit.
 const CANDIDATES: usize = 100;
-
-const WORDS_WEIGHT: f32 = 1.0;
-const SESSION_WEIGHT: f32 = 0.8;
-const MEANING_WEIGHT: f32 = 1.6;
-const PERIOD_WEIGHT: f32 = 1.5;
-
-#[derive(Default)]
-struct Candidate {
-    words: f32,
-    cosine: Option<f32>,
-    /// Where its closest window starts.
-    window: usize,
-}
 
 /// Which blocks a search may return.
 struct Scope<'a> {
@@ -136,61 +125,6 @@ struct Meaning {
     /// Closest first.
     nearest: Vec<(f32, Window)>,
     similarity: Box<dyn Fn(backstory_schemas::Id) -> Option<f32> + Send>,
-}
-
-/// Each score is scaled to the best of its kind. Returns the score, the block and its window, best first.
-fn rank(
-    view: &View,
-    query: &Query,
-    matches: &words::Matches,
-    candidates: FxHashMap<Doc, Candidate>,
-) -> Vec<(f32, Doc, usize)> {
-    let best = |scores: &mut dyn Iterator<Item = f32>| scores.fold(f32::MIN_POSITIVE, f32::max);
-    let best_words = best(&mut candidates.values().map(|candidate| candidate.words));
-    let best_session = best(&mut matches.sessions.values().copied());
-    let best_cosine =
-        candidates.values().filter_map(|candidate| candidate.cosine).reduce(f32::max).map(|best| best.max(0.5));
-    // A session with several blocks near the query is more surely about it than one with a single block.
-    let mut cosines = FxHashMap::<u64, Vec<f32>>::default();
-    for (doc, candidate) in &candidates {
-        cosines.entry(view.block(*doc).owner).or_default().extend(candidate.cosine);
-    }
-    let k = crate::knob(37, 3.0) as usize;
-    let support = |(owner, mut cosines): (u64, Vec<f32>)| {
-        cosines.sort_by(|a, b| b.total_cmp(a));
-        (owner, cosines.iter().take(k).sum::<f32>() / k as f32)
-    };
-    let support: FxHashMap<u64, f32> = cosines.into_iter().map(support).collect();
-    let (k36, k38) = (crate::knob(36, 0.0), crate::knob(38, 0.0));
-    let near: FxHashMap<Doc, f32> = candidates.iter().filter_map(|(d, c)| Some((*d, c.cosine?))).collect();
-    let score = |(doc, candidate): (Doc, Candidate)| {
-        let Block { owner, .. } = view.block(doc);
-        let words = candidate.words / best_words;
-        let session = matches.sessions.get(&owner).map_or(0.0, |score| score / best_session);
-        // Tool calls have no vectors, and others may not have theirs yet: their words then speak for their meaning.
-        let meaning = best_cosine.map(|best| candidate.cosine.map_or(0.6 * words, |cosine| cosine.max(0.0) / best));
-        let total = WORDS_WEIGHT * words
-            + crate::knob(30, SESSION_WEIGHT) * session
-            + crate::knob(31, MEANING_WEIGHT) * meaning.unwrap_or(words);
-        let timely = query
-            .period
-            .as_ref()
-            .map_or(0.0, |period| crate::knob(34, PERIOD_WEIGHT) * period.closeness(view.time(doc)));
-        let total = total
-            + k36 * support[&owner] / best_cosine.unwrap_or(1.0)
-            + k38 * [doc.wrapping_sub(1), doc + 1].iter().filter_map(|d| near.get(d)).fold(0.0f32, |a, b| a.max(*b))
-                / best_cosine.unwrap_or(1.0);
-        (
-            (total + timely) / (WORDS_WEIGHT + SESSION_WEIGHT + MEANING_WEIGHT),
-            view.time(doc),
-            view.id(doc),
-            doc,
-            candidate.window,
-        )
-    };
-    let mut ranked: Vec<_> = candidates.into_iter().map(score).collect();
-    ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((b.1, b.2).cmp(&(a.1, a.2))));
-    ranked.into_iter().map(|(score, _, _, doc, window)| (score, doc, window)).collect()
 }
 
 /// Turns ranked blocks into hits.

@@ -15,8 +15,6 @@ const SESSION_LENGTH_EFFECT: f32 = 0.75;
 /// An identifier that is found only by its parts counts this much.
 const BY_PARTS: f32 = 0.4;
 
-const NEIGHBOUR_SHARE: f32 = 0.5;
-
 /// What people and agents said is worth more than the files that passed by.
 fn weight(kind: Kind) -> f32 {
     match kind {
@@ -111,7 +109,7 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
 
     // For each block: its score, and how many of the required words it has.
     let (mut scored, mut sessions) = (Vec::<(Doc, f32, usize)>::new(), FxHashMap::<u64, f32>::default());
-    let effect = crate::knob(32, BLOCK_LENGTH_EFFECT);
+
     for word in &query.words {
         let found = postings(view, word, scope)?;
         let whole = found.iter().filter(|(.., sureness)| *sureness > BY_PARTS).count();
@@ -124,8 +122,7 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
         let session_rarity = rarity(in_session.len(), of_session.len());
         for (owner, count) in in_session {
             let length = session_length(&of_session[&owner]) / usual_session;
-            *sessions.entry(owner).or_default() +=
-                session_rarity * saturate(count, length, crate::knob(33, SESSION_LENGTH_EFFECT));
+            *sessions.entry(owner).or_default() += session_rarity * saturate(count, length, SESSION_LENGTH_EFFECT);
         }
         scored.extend(found.into_iter().filter(|(doc, block, ..)| scope.has(block.kind, || view.time(*doc))).map(
             |(doc, block, count, sureness)| {
@@ -133,7 +130,7 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
                 let rarity = rarities[usize::from(sureness <= BY_PARTS)];
                 (
                     doc,
-                    rarity * sureness * weight(block.kind) * saturate(count, length, effect),
+                    rarity * sureness * weight(block.kind) * saturate(count, length, BLOCK_LENGTH_EFFECT),
                     usize::from(word.required),
                 )
             },
@@ -149,15 +146,6 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
         });
     }
     let required = query.words.iter().filter(|word| word.required).count();
-    // An answer often has the words that its question lacks, so a block gains from the ones said just before and after.
-    let share = crate::knob(35, NEIGHBOUR_SHARE);
-    let with_neighbours = |at: usize| {
-        let (doc, score, _) = scored[at];
-        let beside = [at.checked_sub(1), Some(at + 1)].into_iter().filter_map(|other| scored.get(other?));
-        let near =
-            beside.filter(|(other, ..)| other.abs_diff(doc) == 1 && view.block(*other).owner == view.block(doc).owner);
-        (doc, score + share * near.map(|(_, score, _)| *score).fold(0.0, f32::max).min(score * crate::knob(39, 100.0)))
-    };
-    let blocks = (0..scored.len()).filter(|&at| scored[at].2 == required).map(with_neighbours).collect();
+    let blocks = scored.into_iter().filter(|(.., has)| *has == required).map(|(doc, score, _)| (doc, score)).collect();
     Ok(Matches { blocks, sessions })
 }

@@ -15,7 +15,7 @@ use crate::Memory;
 const MAX_DEPTH: usize = 5;
 const MAX_FILES: usize = 50_000;
 const MAX_FILE_BYTES: u64 = 256 << 10;
-const MAX_KEYWORDS: usize = 6;
+const MAX_KEYWORDS: usize = 4;
 const NOT_OURS: &[&str] = &[
     "node_modules",
     "vendor",
@@ -51,9 +51,9 @@ fn interpreter(path: &str) -> Option<&'static str> {
 
 /// What a script says it is for: its parser's description, or the first sentence of its header comment.
 fn purpose(source: &str) -> Option<String> {
-    let declared = pattern!(r#"(?:\bdescription ?= ?\(?\s*|\.description\()["']+([^"'\n]{8,})"#).captures(source);
+    let declared = pattern!(r#"(?:\bdescription ?= ?\(?\s*|\.description\()["']+([^"'\n]{3,})"#).captures(source);
     let boilerplate = pattern!(
-        r"(?i)copyright|licen[sc]e|spdx|coding[:=]|shellcheck|eslint|frozen_string|^(?:usage|author|todo|vim|///|requires-python|dependencies)|^\W*$"
+        r"(?i)copyright|licen[sc]e[ds]?(?: under|:|$)|the license|applicable law|as is|warranties|spdx|^mise |^[[:word:]/-]+\.[a-z]+$|coding[:=]|shellcheck|eslint|frozen_string|^(?:usage|author|todo|vim|///|requires-python|dependencies)|^\W*$"
     );
     let mut in_docstring = false;
     let comments = source
@@ -65,17 +65,22 @@ fn purpose(source: &str) -> Option<String> {
             let was_inside = in_docstring;
             in_docstring ^= line.matches("\"\"\"").count() == 1;
             let is_comment = was_inside || line.is_empty() || line.starts_with(['#', '/', '*', '"']);
-            is_comment.then(|| line.trim_matches(['#', '/', '*', '"', ' ']))
+            is_comment.then(|| line.trim_matches(['#', '/', '*', '"', ' ']).trim_start_matches("@fileoverview "))
         });
     let header: Vec<&str> =
         comments.skip_while(|line| boilerplate.is_match(line)).take_while(|line| !boilerplate.is_match(line)).collect();
     let text = declared.map_or_else(|| header.join(" "), |found| found[1].to_owned());
-    sentences(&text).next().filter(|sentence| sentence.len() >= 8).map(|sentence| line(sentence, 160))
+    sentences(&text)
+        .next()
+        .filter(|sentence| sentence.len() >= 4 && !boilerplate.is_match(sentence))
+        .map(|sentence| line(sentence, 160))
 }
 
 fn script(path: &str, source: &str) -> Option<Candidate> {
     let has_parser =
         pattern!(r"ArgumentParser\(|@click\.command|typer\.|getopts |OptionParser|yargs|commander").is_match(source);
+    let has_parser = has_parser && !path.contains(".test.") && !path.split('/').any(|folder| folder == "src");
+    let in_scripts = path.split('/').any(|folder| folder == "scripts") && source.contains("process.argv");
     let has_shebang = source.starts_with("#!") && !source.starts_with("#![");
     let shown = if path.starts_with('/') { path.to_owned() } else { format!("./{path}") };
     let quoted = shlex::try_quote(&shown).ok()?;
@@ -87,7 +92,9 @@ fn script(path: &str, source: &str) -> Option<Candidate> {
             (task.clone(), format!("mise run {task}"))
         }
         _ if has_shebang => (name.to_owned(), quoted.into_owned()),
-        _ if has_parser || extension == "sh" => (name.to_owned(), format!("{} {quoted}", interpreter(path)?)),
+        _ if has_parser || in_scripts || extension == "sh" => {
+            (name.to_owned(), format!("{} {quoted}", interpreter(path)?))
+        }
         _ => return None,
     };
     Some((name, command, purpose(source).unwrap_or_default()))
@@ -193,18 +200,26 @@ fn candidates(path: &Path, shown: &str, source: &str) -> Vec<Candidate> {
         .collect()
 }
 
-fn tool((name, command, description): Candidate, location: &str, project: Option<&str>) -> Tool {
-    let told = if description.starts_with("Runs `") { "" } else { &description };
+/// The name, and pairs of neighbouring words from the description. A single word of a description is too often
+/// meant in another sense.
+fn keywords(name: &str, description: &str) -> Vec<String> {
+    let split = |text: &str| -> Vec<String> {
+        let is_telling = |word: &&str| word.len() > 1 && !words::is_stop_word(word) && !FILLER.contains(word);
+        text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(is_telling).map(Into::into).collect()
+    };
+    let told = split(description.split('(').next().unwrap_or_default());
     let mut keywords: Vec<String> = Vec::new();
-    for word in format!("{name} {told}").to_lowercase().split(|c: char| !c.is_alphanumeric()) {
-        let is_telling = word.len() > 2 && !words::is_stop_word(word) && !FILLER.contains(&word);
-        if is_telling
-            && keywords.len() < MAX_KEYWORDS
-            && !keywords.iter().any(|known| words::forms(known) == words::forms(word))
-        {
-            keywords.push(word.into());
+    for phrase in [split(name).join(" ")].into_iter().chain(told.windows(2).map(|pair| pair.join(" "))) {
+        let says_something = !words::term_set(&phrase).into_iter().all(words::is_everyday);
+        if says_something && keywords.len() < MAX_KEYWORDS && !keywords.contains(&phrase) {
+            keywords.push(phrase);
         }
     }
+    keywords
+}
+
+fn tool((name, command, description): Candidate, location: &str, project: Option<&str>) -> Tool {
+    let keywords = keywords(&name, if description.starts_with("Runs `") { "" } else { &description });
     let key = head(&name, 60).replace(|c: char| !c.is_alphanumeric() && !"-_.:".contains(c), "-");
     let description = if description.is_empty() { format!("{name}, from {location}") } else { description };
     Tool {
@@ -252,8 +267,12 @@ impl Memory {
             if registry.rejected.contains(&identity(&tool)) {
                 continue;
             }
-            let qualified =
-                format!("{}/{}", file_name(tool.project.as_deref().unwrap_or("global")).replace(' ', "-"), tool.key);
+            let package = tool.command.strip_prefix("cd ").and_then(|rest| rest.split(' ').next());
+            let place = file_name(package.or(tool.project.as_deref()).unwrap_or("global"));
+            let qualified = format!("{}/{}", place.replace(|c: char| !c.is_alphanumeric(), "-"), tool.key);
+            if package.is_some() {
+                tool.key.clone_from(&qualified);
+            }
             let mut free = [tool.key.clone(), qualified.clone()]
                 .into_iter()
                 .chain((2..).map(|number| format!("{qualified}-{number}")));
@@ -353,6 +372,7 @@ mod tests {
                 "import argparse\np = ArgumentParser(description=\"Weekly sales report\")",
                 "python3 ./report.py: Weekly sales report",
             ),
+            ("mise-tasks/lint/go", "#!/bin/sh\n#MISE description=\"Lint\"", "mise run lint:go: Lint"),
             (
                 "sync",
                 "#!/usr/bin/env python3\n\"\"\"\nSync the mirrors.\n\"\"\"\nimport os",

@@ -72,7 +72,10 @@ impl Known {
     /// Whether a message, in lower case, names the tool itself rather than what it is for.
     pub fn is_named_in(&self, message: &str) -> bool {
         let names = [&self.words.join(" "), &self.tool.key, &self.tool.name].map(|name| name.to_lowercase());
-        names.iter().any(|name| has_words(message, name) && self.keywords.iter().all(|(keyword, _)| keyword != name))
+        let is_a_name = |name: &String| {
+            self.keywords.iter().all(|(keyword, _)| keyword != name) && !words::is_everyday(words::term(name))
+        };
+        names.iter().any(|name| has_words(message, name) && is_a_name(name))
     }
 }
 
@@ -141,7 +144,7 @@ impl Toolbox {
         let points = |(keyword, own): &(String, Vec<Term>)| match words::coverage(own, &terms) {
             _ if words.contains(keyword.as_str()) => EXACT,
             1.0 if has_words(&topics, keyword) => EXACT,
-            0.5.. => PARTIAL,
+            1.0 => PARTIAL,
             _ if starts.contains(keyword.as_str())
                 || (5..keyword.len()).any(|end| keyword.get(..end).is_some_and(|start| words.contains(start))) =>
             {
@@ -168,22 +171,26 @@ impl Toolbox {
     /// The tools whose pattern or keywords a prompt matches, best first, each with what matched. `is_common` tells
     /// the words that this project's prompts are full of: one of those alone is no match.
     pub fn for_prompt(&self, prompt: &str, is_common: impl Fn(Term) -> bool) -> Vec<(usize, String)> {
-        let terms = words::term_set(&prompt.to_lowercase());
+        // A word inside a path, an address or an identifier is not what the user is talking about.
+        let lower = prompt.to_lowercase();
+        let plain = lower.split_whitespace().filter(|word| {
+            !word.trim_end_matches(['.', ',', '?', '!']).contains(['/', '_', '=', '.']) && !word.starts_with('-')
+        });
+        let terms = words::topical_terms(&plain.collect::<Vec<_>>().join(" "));
+        let is_said = |(keyword, own): &&(String, Vec<Term>)| {
+            let near = |terms: &[Term]| own.iter().all(|term| terms.contains(term));
+            let literal = keyword.contains(['/', '_', '.']) && has_words(&lower, keyword);
+            literal || (!own.is_empty() && terms.windows((own.len() + 1).min(terms.len()).max(1)).any(near))
+        };
         let fit = |(at, known): (usize, &Known)| {
             if let Some(pattern) = known.patterns.iter().find(|pattern| pattern.is_match(prompt)) {
                 return Some((usize::MAX, at, format!("the prompt matches its pattern {pattern}")));
             }
-            let matched: Vec<_> =
-                known.keywords.iter().filter(|(_, own)| words::coverage(own, &terms) == 1.0).collect();
-            let worth = |(keyword, own): &&(String, Vec<Term>)| match own[..] {
-                [term] if is_common(term) => 1,
-                // The first keywords of a long list say what a tool is; the rest are the words of its description.
-                [_] if known.keywords.len() > 4 && !known.tool.key.to_lowercase().contains(keyword) => 2,
-                _ => 3,
-            };
-            let names: Vec<&str> = matched.iter().map(|(keyword, _)| keyword.as_str()).collect();
-            Some((matched.iter().map(worth).sum(), at, format!("the prompt has its keywords {}", names.join(", "))))
-                .filter(|(worth, ..)| *worth >= 3)
+            let matched: Vec<_> = known.keywords.iter().filter(is_said).collect();
+            let worth: usize =
+                matched.iter().flat_map(|(_, own)| own).map(|term| if is_common(*term) { 1 } else { 3 }).sum();
+            let names = || matched.iter().map(|(keyword, _)| keyword.as_str()).collect::<Vec<_>>().join(", ");
+            (worth >= 3).then(|| (worth, at, format!("the prompt has its keywords {}", names())))
         };
         let mut fits: Vec<_> = self.known.iter().enumerate().filter_map(fit).collect();
         fits.sort_by_key(|&(worth, at, _)| std::cmp::Reverse((worth, self.uses[at].count)));

@@ -18,8 +18,6 @@ const MESSAGES: usize = 10;
 /// For a session's suggestions together, with room for what frames them.
 const BUDGET: usize = 295;
 const FRAME_TOKENS: usize = 38;
-/// A term below this rarity stands in a large share of the project's tasks.
-const COMMON: f32 = 0.42;
 
 impl Policy<'_> {
     fn may_suggest(&self, state: &State, at: usize) -> bool {
@@ -86,10 +84,15 @@ impl Policy<'_> {
             return None;
         }
         let mut fitting =
-            self.toolbox.for_prompt(head(&own_lines(prompt).join("\n"), 400), |term| self.past.rarity(term) < COMMON);
+            self.toolbox.for_prompt(head(&own_lines(prompt).join("\n"), 400), |term| self.past.is_common(term));
+        let lower = prompt.to_lowercase();
+        // Someone who names a tool has found the one that they want.
+        if !fitting.is_empty() && self.toolbox.known.iter().any(|known| known.is_named_in(&lower)) {
+            return None;
+        }
         fitting.retain(|(at, _)| self.may_suggest(state, *at));
         let mut messages = if fitting.is_empty() { Vec::new() } else { self.world.messages() };
-        messages.extend(state.tools.messages.iter().cloned().chain([prompt.to_lowercase()]));
+        messages.extend(state.tools.messages.iter().cloned());
         let (at, reason) = fitting
             .into_iter()
             .find(|(at, _)| !messages.iter().any(|message| self.toolbox.known[*at].is_named_in(message)))?;
