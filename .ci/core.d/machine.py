@@ -20,7 +20,9 @@ class Machine:
         self.state = root / "state"
         self.projects = root / "claude/projects"
         self.projects.mkdir(parents=True)
-        self.env = {name: value for name, value in os.environ.items() if name.startswith(PASSED_ON) or "PROXY" in name.upper()}
+        self.env = {
+            name: value for name, value in os.environ.items() if name.startswith(PASSED_ON) or "PROXY" in name.upper()
+        }
         self.env |= {"HOME": str(root), "CLAUDE_CONFIG_DIR": str(root / "claude"), "BACKSTORY_HOME": str(self.state)}
 
     def run(self, *command: str) -> subprocess.CompletedProcess[str]:

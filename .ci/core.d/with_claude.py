@@ -33,14 +33,20 @@ def step(tag: str, *replies: Json, prompts: list[str] | None = None) -> Json:
 
 
 def then_list(block: list[Json]) -> list[Json]:
-    return [tool("Bash", block, command="ls"), tool("Bash", command="ls -a", description="List it all " * 20), say("Done.")]
+    return [
+        tool("Bash", block, command="ls"),
+        tool("Bash", command="ls -a", description="List it all " * 20),
+        say("Done."),
+    ]
 
 
 def play(here: Machine, name: str, settings: Json, steps: list[Json]) -> tuple[Path, list[str]]:
     """The project, and the messages of each request that the model got."""
     scenario, out = here.root / f"{name}.json", here.root / name
     allowed = {"permissions": {"allow": ["Write", "Bash(ls:*)", "Bash(touch:*)"]}}
-    scenario.write_text(json.dumps({"settings": settings | allowed, "env": {"BACKSTORY_HOME": str(here.state)}, "steps": steps}))
+    scenario.write_text(
+        json.dumps({"settings": settings | allowed, "env": {"BACKSTORY_HOME": str(here.state)}, "steps": steps})
+    )
     runner = Path(os.environ["SHARED"], "client/run_scenario.py")
     subprocess.run([sys.executable, runner, scenario, "--claude", os.environ["CLAUDE_BIN"], "--out", out], check=True)
     bodies = (json.loads(line)["body"] for line in (out / "requests.jsonl").read_text().splitlines())
@@ -83,17 +89,31 @@ with machine() as here:
         ("a guard gives its reason", "S6", "belongs to the release script", [False, True, True]),
     ]:
         check(what, reached(requests, tag, words) == expected, reached(requests, tag, words))
-    for what, tag, words in [("by the words of thinking", "S3", "Take a snapshot"), ("by its meaning", "S4", "customer email")]:
+    for what, tag, words in [
+        ("by the words of thinking", "S3", "Take a snapshot"),
+        ("by its meaning", "S4", "customer email"),
+    ]:
         heard = reached(requests, tag, words)
         check(f"a rule is recalled {what}, at most one step later", heard[::2] == [False, True], heard)
-    check("the guarded call does not run, and the next does", not (project / "forbidden").exists() and (project / "allowed").exists())
+    check(
+        "the guarded call does not run, and the next does",
+        not (project / "forbidden").exists() and (project / "allowed").exists(),
+    )
     check("a call that needs permission still does not run", not (project / "unasked").exists())
 
     _, requests = play(here, "empty", settings | {"showThinkingSummaries": False}, [
         step("S8", *then_list([{"thinking": "Withheld."}, {"text": migrating}])),
     ])  # fmt: skip
     heard = reached(requests, "S8", "Take a snapshot")
-    check("with thinking empty, the reply recalls it", heard[::2] == [False, True] and "Withheld" not in requests[-1], heard)
+    check(
+        "with thinking empty, the reply recalls it",
+        heard[::2] == [False, True] and "Withheld" not in requests[-1],
+        heard,
+    )
     status = here.json("index")
-    check("every row that the client wrote is understood", not status["unknown_rows"] and not status["capture"]["skipped_lines"], status)
+    check(
+        "every row that the client wrote is understood",
+        not status["unknown_rows"] and not status["capture"]["skipped_lines"],
+        status,
+    )
     check("nothing that memory said is indexed", not here.json("search", "--mode", "text", "snapshot"))

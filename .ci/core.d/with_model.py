@@ -34,9 +34,15 @@ with machine() as here:
     here.json("index")
     check("a rebuild embeds nothing again", cached_bytes(here) == before)
     here.json("forget", "--matching", "password has expired", "--yes")
-    check("forget removes the cached vector", cached_bytes(here) == before * 3 // 4 and "Customers" not in first(here, query, "semantic"))
+    check(
+        "forget removes the cached vector",
+        cached_bytes(here) == before * 3 // 4 and "Customers" not in first(here, query, "semantic"),
+    )
 
     folder = next(Path(os.environ["HF_HOME"]).glob("hub/*/snapshots/*"))
     (here.state / "config.toml").write_text(f"[vectors]\nmodel = '{folder}'\ngraph_from = 1\n")
     here.json("index")
-    eventually("a named folder and the graph serve too", lambda: "invoices" in first(here, "bills sideways on paper", "semantic"))
+    eventually(
+        "a named folder and the graph serve too",
+        lambda: "invoices" in first(here, "bills sideways on paper", "semantic"),
+    )

@@ -26,23 +26,6 @@ use parking_lot::RwLock;
 
 pub use learnings::check_triggers;
 
-pub(crate) fn knob(index: usize, default: f32) -> f32 {
-    static K: RwLock<Option<(std::time::Instant, Vec<(usize, f32)>)>> = RwLock::new(None);
-    if K.read().as_ref().is_none_or(|k| k.0.elapsed().as_millis() > 100) {
-        let text = std::env::var("KNOBS").ok().and_then(|p| std::fs::read_to_string(p).ok()).unwrap_or_default();
-        *K.write() = Some((
-            std::time::Instant::now(),
-            text.split_whitespace()
-                .filter_map(|w| {
-                    let (a, b) = w.split_once('=')?;
-                    Some((a.parse().ok()?, b.parse().ok()?))
-                })
-                .collect(),
-        ));
-    }
-    K.read().as_ref().and_then(|k| k.1.iter().find(|x| x.0 == index)).map_or(default, |x| x.1)
-}
-
 /// The configuration, checked and compiled.
 pub struct Settings {
     pub config: Config,

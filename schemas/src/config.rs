@@ -166,6 +166,12 @@ impl Config {
                 return Err(format!("recall.threshold is {}, and must be from 0 to 1", recall.threshold));
             }
         }
+        let is_absurd = |price: &Price| {
+            [price.cache_write, price.cache_write_1h, price.cache_read].into_iter().flatten().chain([price.input, price.output]).any(|dollars| !(0.0..1e6).contains(&dollars))
+        };
+        if let Some((model, _)) = self.prices.iter().find(|(_, price)| is_absurd(price)) {
+            return Err(format!("the prices of {model} must be dollars per million tokens, from 0 up"));
+        }
         match (self.llm.url.is_empty(), self.llm.model.is_empty(), self.learnings.mode) {
             (false, true, _) => Err("llm.url is set, so llm.model must name a model".into()),
             (true, _, Extraction::Llm) => Err("learnings.mode is \"llm\", so llm.url and llm.model must be set".into()),

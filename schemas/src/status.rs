@@ -171,6 +171,8 @@ data! {
         pub since: Option<Time>,
         /// If false, only estimate.
         pub run: bool,
+        /// Include the tasks for which an earlier answer was unusable.
+        pub retry: bool,
     }
 
     #[derive(Default)]

@@ -19,10 +19,13 @@ pub struct Args {
     /// Call the LLM. Without this, only the estimate is printed
     #[arg(long)]
     run: bool,
+    /// Also ask again where the answer was unusable, as after changing the model
+    #[arg(long)]
+    retry: bool,
 }
 
-pub fn run(context: &Context, Args { project, since, run }: Args) -> Result<Outcome> {
-    let report = context.client.call(Summarize { project, since, run })?;
+pub fn run(context: &Context, Args { project, since, run, retry }: Args) -> Result<Outcome> {
+    let report = context.client.call(Summarize { project, since, run, retry })?;
     let left = number(report.budget_left);
     context.report(&report, |report| match run {
         true => format!(
@@ -36,5 +39,6 @@ pub fn run(context: &Context, Args { project, since, run }: Args) -> Result<Outc
             number(report.estimated_tokens)
         ),
     })?;
-    report.note.map_or(Ok(Outcome::Done), |why| bail!(why))
+    let unusable = "an answer was cut off or was not the JSON asked for: try another llm.model, and add --retry";
+    report.note.or((report.failed > 0).then(|| unusable.into())).map_or(Ok(Outcome::Done), |why| bail!(why))
 }

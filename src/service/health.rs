@@ -115,7 +115,7 @@ impl Service {
         let (mut capture, (usable, model)) = (self.capture.report(), self.model_state());
         capture.skipped_lines += unreadable;
         capture.skipped.extend(
-            (unreadable > 0).then(|| format!("{unreadable} stored rows have a shape that this release cannot read")),
+            (unreadable > 0).then(|| format!("stored rows with a shape or an agent that this release cannot read: {unreadable}")),
         );
         Ok(Status {
             pid: std::process::id(),

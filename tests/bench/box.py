@@ -36,7 +36,9 @@ class Box:
         shutil.copytree(history / "projects", self.projects, copy_function=copy, dirs_exist_ok=True)
 
     def run(self, *command: str, stdin: str = "") -> str:
-        done = subprocess.run(command, env=self.env, cwd=self.root, input=stdin, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, env=self.env, cwd=self.root, input=stdin, capture_output=True, text=True, check=False
+        )
         if done.returncode not in (0, 1):
             raise SystemExit(f"{' '.join(command)}: exit {done.returncode}: {done.stderr[:500]}")
         return done.stdout

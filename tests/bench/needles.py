@@ -58,6 +58,9 @@ def check(history: Path) -> dict[str, tuple[int, int]]:
         here.run("backstory", "index")
         samples = {kind: random.Random(1).sample(words, min(PER_KIND, len(words))) for kind, words in needles.items()}
         return {
-            kind: (sum(any(word in hit["text"].lower() for hit in here.json("search", word)) for word in words), len(words))
+            kind: (
+                sum(any(word in hit["text"].lower() for hit in here.json("search", word)) for word in words),
+                len(words),
+            )
             for kind, words in sorted(samples.items())
         }

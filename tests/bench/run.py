@@ -73,9 +73,20 @@ def compare(history: Path, arguments: argparse.Namespace) -> None:
 
 def scale(history: Path, arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        sizes = [histories.one_session(history, Path(scratch, "one")), history, histories.multiply(history, Path(scratch, "ten"), 10)]
+        sizes = [
+            histories.one_session(history, Path(scratch, "one")),
+            history,
+            histories.multiply(history, Path(scratch, "ten"), 10),
+        ]
         columns = [speed.words_only(size, arguments.runs, arguments.idle) for size in sizes]
-    rows = [[name, *(show(name, column[name]) for column in columns), f"{columns[2][name] / max(columns[1][name], 0.01):.1f}"] for name in columns[0]]
+    rows = [
+        [
+            name,
+            *(show(name, column[name]) for column in columns),
+            f"{columns[2][name] / max(columns[1][name], 0.01):.1f}",
+        ]
+        for name in columns[0]
+    ]
     table(["", "One session", "The history", "Ten times", "Growth"], rows)
 
 
@@ -89,7 +100,10 @@ def giant(history: Path, _: argparse.Namespace) -> None:
 
 
 def find(history: Path, _: argparse.Namespace) -> None:
-    table(["A word in only one", "Found"], [[kind, f"{found} of {tried}"] for kind, (found, tried) in needles.check(history).items()])
+    table(
+        ["A word in only one", "Found"],
+        [[kind, f"{found} of {tried}"] for kind, (found, tried) in needles.check(history).items()],
+    )
 
 
 if __name__ == "__main__":
@@ -97,12 +111,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("history", type=Path, help="a copy of a CLAUDE_CONFIG_DIR: a folder with projects/ in it")
     parser.add_argument("--part", choices=parts, action="append", help="default: peers")
-    parser.add_argument("--vectors", action="store_true", help="also embed, which takes minutes; needs the model on disk")
+    parser.add_argument(
+        "--vectors", action="store_true", help="also embed, which takes minutes; needs the model on disk"
+    )
     parser.add_argument("--runs", type=int, default=3, help="of the first index")
     parser.add_argument("--idle", type=int, default=60, help="seconds for which the idle service is watched")
     given = parser.parse_args()
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         # Peers look for updates and prices, which is neither wanted nor part of their time.
-        os.execvp("unshare", ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv])
+        os.execvp(
+            "unshare", ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
+        )
     for part in given.part or ["peers"]:
         parts[part](given.history.resolve(), given)

@@ -36,7 +36,10 @@ def payloads(cwd: str, file: str) -> dict[str, list[dict[str, Any]]]:
     kinds: dict[str, list[dict[str, Any]]] = {
         "Session-start hook": [{"hook_event_name": "SessionStart", "source": "startup"}] * len(PROMPTS),
         "Prompt hook": [{"hook_event_name": "UserPromptSubmit", "prompt": prompt} for prompt in PROMPTS],
-        "Tool hook, shell": [{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "go test ./..."}}] * 5,
+        "Tool hook, shell": [
+            {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "go test ./..."}}
+        ]
+        * 5,
         "Tool hook, edit": [{"hook_event_name": "PreToolUse", "tool_name": "Edit", "tool_input": edit}] * 5,
     }
     return {
@@ -54,7 +57,9 @@ def busiest(here: Box) -> tuple[str, str, str]:
 
 def hooks(here: Box, suffix: str = "") -> Figures:
     project, file, _ = busiest(here)
-    runs = {name: [(["backstory-hook"], json.dumps(one)) for one in each] for name, each in payloads(project, file).items()}
+    runs = {
+        name: [(["backstory-hook"], json.dumps(one)) for one in each] for name, each in payloads(project, file).items()
+    }
     return {name + suffix: here.median(each, HOOK_PAUSE) for name, each in runs.items()}
 
 
@@ -95,28 +100,61 @@ def idle(here: Box, seconds: int) -> Figures:
     time.sleep(8)
     before = here.service_cpu_seconds()
     time.sleep(seconds)
-    return {"Idle CPU": 100 * (here.service_cpu_seconds() - before) / seconds, "Idle memory": here.service_memory("VmRSS")}
+    return {
+        "Idle CPU": 100 * (here.service_cpu_seconds() - before) / seconds,
+        "Idle memory": here.service_memory("VmRSS"),
+    }
 
 
 def crowd(here: Box, project: str) -> None:
     """Adds 10,000 learnings and 1,000 tools."""
-    words = sorted({word for task in here.json("tasks", "--limit", "500") for word in task["outcome"].split() if word.isalpha()})
+    words = sorted(
+        {word for task in here.json("tasks", "--limit", "500") for word in task["outcome"].split() if word.isalpha()}
+    )
 
     def record(number: int, row: dict[str, Any]) -> str:
         origin = {"agent": "backstory", "session": "", "cwd": project}
-        return json.dumps({"format": 1, "key": f"{number + 1:016x}", "time": "2026-01-01T00:00:00Z", "row": row} | origin) + "\n"
+        return (
+            json.dumps({"format": 1, "key": f"{number + 1:016x}", "time": "2026-01-01T00:00:00Z", "row": row} | origin)
+            + "\n"
+        )
 
     def some(number: int, count: int) -> list[str]:
-        return [words[(number * 7919 + index * index * 104729 + number // len(words)) % len(words)] for index in range(count)]
+        return [
+            words[(number * 7919 + index * index * 104729 + number // len(words)) % len(words)]
+            for index in range(count)
+        ]
 
     lines = []
     for number in range(10_000):
         triggers = [[{"command": f"tool{number} *"}], [{"path": f"area{number}/**"}], []][number % 3]
         text = f"Rule {number}: always {' '.join(some(number, 8))}"
-        lines.append(record(number, {"action": "learned", "kind": "rule", "voice": "user", "confidence": 1, "text": text, "triggers": triggers}))
+        lines.append(
+            record(
+                number,
+                {
+                    "action": "learned",
+                    "kind": "rule",
+                    "voice": "user",
+                    "confidence": 1,
+                    "text": text,
+                    "triggers": triggers,
+                },
+            )
+        )
     for number in range(1000):
-        tool = {"key": f"tool{number}", "command": f"tool{number} run", "description": "A tool", "keywords": some(number, 4)}
-        lines.append(record(10_000 + number, {"action": "tool", "change": "put", "tool": tool | {"patterns": [f"run tool ?{number}"]}}))
+        tool = {
+            "key": f"tool{number}",
+            "command": f"tool{number} run",
+            "description": "A tool",
+            "keywords": some(number, 4),
+        }
+        lines.append(
+            record(
+                10_000 + number,
+                {"action": "tool", "change": "put", "tool": tool | {"patterns": [f"run tool ?{number}"]}},
+            )
+        )
     (here.root / "crowd.jsonl").write_text("".join(lines))
     here.run("backstory", "import", "crowd.jsonl")
 
@@ -128,7 +166,9 @@ def words_only(history: Path, runs: int, idle_seconds: int) -> Figures:
         project, file, task = busiest(here)
         figures["Disk"] = disk(here.state)
         figures["Search by words"] = here.median(searches("backstory", "search", "--mode", "text"))
-        figures["Search in a project"] = here.median(searches("backstory", "search", "--mode", "text", "--project", project))
+        figures["Search in a project"] = here.median(
+            searches("backstory", "search", "--mode", "text", "--project", project)
+        )
         commands = {
             "Usage report": ["usage"],
             "usage tool": ["usage", "tool"],
@@ -144,7 +184,9 @@ def words_only(history: Path, runs: int, idle_seconds: int) -> Figures:
         figures["New line until found"] = new_line(here)
         figures |= idle(here, idle_seconds)
         figures["Search, service not running"] = cold(here, ["backstory", "search", "worktree"])
-        figures["Session-start hook, service not running"] = cold(here, ["backstory-hook"], json.dumps(payloads(project, file)["Session-start hook"][0]))
+        figures["Session-start hook, service not running"] = cold(
+            here, ["backstory-hook"], json.dumps(payloads(project, file)["Session-start hook"][0])
+        )
         crowd(here, project)
         figures |= hooks(here, ", 10,000 learnings and 1,000 tools")
     return figures
@@ -173,12 +215,23 @@ def peers(history: Path, runs: int) -> dict[str, Figures]:
         found = {"rg": {"": here.median([(["rg", "-c", "worktree", str(here.projects)], "")] * 9)}}
     usual: dict[str, tuple[list[str], str, dict[str, Runs]]] = {
         "memex": (["memex", "index"], ".memex", {"Search by words": searches("memex", "search", "--limit", "10")}),
-        "agentsview": (["agentsview", "sync"], ".agentsview", {"Usage report": [(["agentsview", "usage", "daily", "--all", "--offline"], "")] * 5}),
+        "agentsview": (
+            ["agentsview", "sync"],
+            ".agentsview",
+            {"Usage report": [(["agentsview", "usage", "daily", "--all", "--offline"], "")] * 5},
+        ),
         "ccusage": ([], "", {"Usage report": [(["ccusage", "daily", "--offline"], "")] * 5}),
         "deja": (["deja", "index"], ".cache/deja", {"Search by words": searches("deja", "search")[:10]}),
     }
-    verbs = {"Session-start hook": "hook-context", "Prompt hook": "hook-prompt", "Tool hook, shell": "hook-tool", "Tool hook, edit": "hook-tool"}
-    usual["deja"][2].update({name: [(["deja", verbs[name]], json.dumps(one)) for one in each[:10]] for name, each in asked.items()})
+    verbs = {
+        "Session-start hook": "hook-context",
+        "Prompt hook": "hook-prompt",
+        "Tool hook, shell": "hook-tool",
+        "Tool hook, edit": "hook-tool",
+    }
+    usual["deja"][2].update(
+        {name: [(["deja", verbs[name]], json.dumps(one)) for one in each[:10]] for name, each in asked.items()}
+    )
     for peer, (index, folder, commands) in usual.items():
         if shutil.which(peer):
             found[peer] = measure_peer(history, index, folder, commands, runs if peer == "memex" else 1)

@@ -53,9 +53,7 @@ fn configured(url: &str, more: &str) -> Sandbox {
     Sandbox::feed(sandbox.backstory(&["service", "start"]).env("OPENAI_API_KEY", "not-for-backstory"), "");
     sandbox.index(&[&sandbox
         .session(1)
-        .retry_task()
-        .user("the password is DB_PASSWORD=hunter2222, by the way")
-        .reply("Noted.")]);
+        .retry_task().reply("It ran with DB_PASSWORD=hunter2222.")]);
     sandbox
 }
 

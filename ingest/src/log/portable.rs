@@ -60,13 +60,16 @@ impl Log {
             format: u32,
             session: String,
         }
-        let (mut erasure, mut records, mut others) = (Erasure::default(), 0, 0);
+        let (mut erasure, mut records, mut others) = (Erasure::default(), 0, None);
         let mut lines = Lines::new(BufReader::new(&mut *file));
         while let Some(line) = lines.next_line()? {
             let (Line::Whole(text) | Line::Unfinished(text)) = line else { continue };
-            let Ok(head) = serde_json::from_slice::<Head>(text) else {
-                others += usize::from(!text.is_empty());
-                continue;
+            let head = match serde_json::from_slice::<Head>(text) {
+                Ok(head) => head,
+                Err(error) => {
+                    others = others.or((!text.is_empty()).then(|| without_line(&error)));
+                    continue;
+                }
             };
             ensure!(head.format <= LOG_FORMAT, "the file has format {}: upgrade backstory to import it", head.format);
             records += 1;
@@ -77,7 +80,9 @@ impl Log {
                 erasure.add(&tombstone);
             }
         }
-        ensure!(records > 0 || others == 0, "the file is not the output of `backstory export`: no line is a record");
+        if let Some(cause) = others.filter(|_| records == 0) {
+            anyhow::bail!("the file is not the output of `backstory export`, which has one record on each line: {cause}");
+        }
         file.rewind()?;
         Ok(erasure)
     }
@@ -123,13 +128,18 @@ impl Log {
     }
 }
 
+/// Each line is parsed by itself, so serde's own line number is always 1.
+fn without_line(error: &serde_json::Error) -> String {
+    error.to_string().replace("at line 1 column", "at column")
+}
+
 fn read_record(policy: &Policy, line: &Line) -> Result<Option<(Origin, Row)>> {
     let text = match line {
         Line::Whole([]) | Line::Unfinished([]) => return Ok(None),
         Line::Whole(text) | Line::Unfinished(text) => text,
         Line::TooLong { .. } => anyhow::bail!("{}", Line::TOO_LONG),
     };
-    let wire: Wire = serde_json::from_slice(text)?;
+    let wire: Wire = serde_json::from_slice(text).map_err(|error| anyhow::anyhow!(without_line(&error)))?;
     let key = parse_key(&wire.key).context("its key is not hexadecimal")?;
     if wire.origin.session == TOMBSTONES {
         return Ok(None);

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 
 use super::rules::anchored;
 
-pub const ANCHORS: &[&str] = &["secret", "token", "pass", "pwd", "key", "credential", "_auth"];
+pub const ANCHORS: &[&str] = &["secret", "token", "pass", "pwd", "key", "credential", "_auth", "auth\""];
 
 const MAX_NAME: usize = 80;
 
@@ -32,9 +32,11 @@ enum Name {
 /// The secret assigned to the name that has an anchor at `at`.
 pub fn value(text: &str, at: usize) -> Option<Range<usize>> {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-        let operator = r#"(?:\\?["'])?\]?(?:: ?&?(?:str|[sS]tring))?[ \t]*(?::=|=>|[:=])[ \t]*| "#;
+        let assigns = r#"(?:\\?["'])?\]?(?:: ?&?(?:str|[sS]tring))?[ \t]*(?::=|=>|[:=])[ \t]*"#;
+        // As in `define('NAME', …)`, `<name>…</name>`, and a Kubernetes `name` with its `value` on the next line.
+        let otherwise = r#"["'], ?|>|["']?\r?\n[ \t0-9]*(?:\xE2\x86\x92)?[ \t]*value: *| "#;
         let value = r#"\\?"([^"\n]{4,}?)\\?"|'([^'\n]{4,})'|([^\s"'`\\=:][^\s"'`\\]{3,})"#;
-        anchored(&format!("({operator})(?:{value})"))
+        anchored(&format!("({assigns}|{otherwise})(?:{value})"))
     });
     let bytes = text.as_bytes();
     let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
@@ -42,8 +44,9 @@ pub fn value(text: &str, at: usize) -> Option<Range<usize>> {
     let start = at - bytes[..at].iter().rev().take(MAX_NAME).take_while(in_name).count();
     let name = &text[start..end];
     let is_flag = name.starts_with("--");
-    let next = bytes[end..].iter().find(|byte| **byte != b' ')?;
-    if !is_flag && !b"=:\"'\\]".contains(next) {
+    // Most anchors are in prose or in the middle of code.
+    let in_prose = bytes.get(end) == Some(&b' ') && !is_flag && !could_be_value(&bytes[end + 1..]);
+    if in_prose || !b" \t\r\n=:>\"'\\]".contains(bytes.get(end)?) {
         return None;
     }
     let kind = judge_name(name)?;
@@ -53,12 +56,32 @@ pub fn value(text: &str, at: usize) -> Option<Range<usize>> {
     let mut range = end + value.start()..end + value.end();
     if !quoted {
         let in_query = start > 0 && matches!(bytes[start - 1], b'?' | b'&' | b';');
-        let value = text[range.clone()].split(|c| in_query && matches!(c, '&' | ';')).next()?;
+        let ends = |c: char| (in_query && matches!(c, '&' | ';')) || (operator == b">" && c == '<');
+        let value = text[range.clone()].split(ends).next()?;
         range.end = range.start + value.trim_end_matches([',', ';', ')', '}', '.']).len();
     }
-    let setting = is_upper(name) && (quoted || !operator.starts_with(b" "));
-    let secret = (is_flag || operator != b" ") && is_secret(kind, &text[range.clone()], quoted, setting);
+    let (value, assigns) = (&text[range.clone()], operator.iter().any(|byte| b"=:".contains(byte)));
+    let secret = match operator {
+        b">" => text[range.end..].starts_with("</") && is_secret(kind, value, true, false),
+        _ if is_flag || assigns => is_secret(kind, value, quoted, is_upper(name) && (quoted || !operator.starts_with(b" "))),
+        // After a mere space or comma, only the value itself can tell.
+        _ => looks_random(value) && is_secret(kind, value, quoted, false),
+    };
     secret.then_some(range)
+}
+
+/// Whether what follows a space is an operator, a quotation, or a word that is not all lower-case letters.
+fn could_be_value(rest: &[u8]) -> bool {
+    let mut word = rest.trim_ascii_start().iter().take_while(|byte| !byte.is_ascii_whitespace()).take(MAX_NAME);
+    word.any(|byte| !byte.is_ascii_lowercase() && !b".,".contains(byte))
+}
+
+/// Letters of both cases and digits, changing from one to another more often than in any name.
+fn looks_random(value: &str) -> bool {
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let changes = value.as_bytes().windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
+    let has_all = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase].iter().all(|is| value.as_bytes().iter().any(is));
+    value.len() >= 12 && has_all && changes * 5 >= value.len() * 2
 }
 
 /// Whether `value` is a secret, as the string in a JSON field called `name`.
@@ -69,7 +92,7 @@ pub fn is_secret_field(name: &str, value: &str) -> bool {
     let has_anchor = |at: usize| {
         let starts_here =
             |anchor: &&str| name.get(at..at + anchor.len()).is_some_and(|part| part.eq_ignore_ascii_case(anchor));
-        b"stpkc_".contains(&name.as_bytes()[at].to_ascii_lowercase()) && ANCHORS.iter().any(starts_here)
+        b"stpkca_".contains(&name.as_bytes()[at].to_ascii_lowercase()) && ANCHORS.iter().any(starts_here)
     };
     (0..name.len().saturating_sub(2)).any(has_anchor)
         && judge_name(name).is_some_and(|kind| is_secret(kind, value, true, is_upper(name)))
@@ -134,6 +157,6 @@ pub fn is_placeholder(value: &str) -> bool {
     let variable = value.strip_prefix('$').is_some_and(|name| !name.starts_with(|c: char| c.is_ascii_digit()));
     variable
         || ["<", "{", "[", "your", "xxx", "***", "...", "%s", "%v", "#{"].iter().any(|start| lower.starts_with(start))
-        || lower.ends_with("...")
+        || ["...", "xxxx", "_key", "_here"].iter().any(|end| lower.ends_with(end))
         || WORDS.contains(&lower.as_str())
 }

@@ -64,6 +64,21 @@ pub const RULES: &[Rule] = &[
     token("cookie", &["cookie: "], r#"(?i)cookie: +[\w.-]+=([^\s"'`;]{12,}(?:; *[\w.-]+=[^\s"'`;]*)*)"#),
     token("password", &["curl "], r#"curl [^\n]{0,300}?(?:-u|--user) *["']?[\w.@-]+:([^\s"'$]{3,})"#),
     token("password", &["mysql ", "mysqldump "], r#"mysql\w* (?:[^\n|;&]{0,200} )?-p["']?([^\s"'$]{4,})"#),
+    token(
+        "password",
+        &["docker login", "podman login", "sshpass "],
+        r#"[a-z]+ (?:[^\n|;&]{0,200} )??-p ?["']?([^\s"'$]{4,})"#,
+    ),
+    token("password", &["redis-cli "], r#"redis-cli (?:[^\n|;&]{0,200} )??-a ["']?([^\s"'$]{4,})"#),
+    token("password", &["identified by "], r"(?i)identified by '([^'\n]{4,200})'"),
+    token("secret", &["gh secret set "], r#"gh secret set [^\n|;&]{0,200}?(?:--body|-b)[ =]["']?([^\s"'$]{4,})"#),
+    token("secret", &["sig=", "x-amz-signature="], r"(?i)[a-z-]+=([\w%+/=]{32,})"),
+    // A PEM private key in base64, as kubeconfig files have it.
+    token(
+        "private-key",
+        &["ls0tls1crudjtib"],
+        r"LS0tLS1CRUdJTiB(?:SU0EgUFJJ|QUklW|FQyBQUkl|PUEVOU1NI)[A-Za-z0-9+/=]{20,}",
+    ),
     Rule { kind: "password", anchors: &["://"], how: How::Code(url_password) },
     Rule { kind: "private-key", anchors: &["-----begin "], how: How::Code(private_key) },
     Rule { kind: "secret", anchors: assignment::ANCHORS, how: How::Code(assignment::value) },

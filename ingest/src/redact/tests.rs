@@ -48,6 +48,19 @@ fn the_value_goes_and_its_surroundings_stay() {
         ("a <private>b <private>c</private> d</PRIVATE> e", "a [masked:private] e"),
         ("a <private>never closed", "a [masked:private]"),
         ("out\n[backstory memory]\nsaid\n[/backstory memory]", "out\n"),
+        ("- name: DB_PASSWORD\n  value: \"opensesame\"", "- name: DB_PASSWORD\n  value: \"[masked:secret]\""),
+        ("<password>opensesame</password>", "<password>[masked:secret]</password>"),
+        ("define('DB_PASSWORD', 'x@14');", "define('DB_PASSWORD', '[masked:secret]');"),
+        ("CREATE USER app PASSWORD 'x@14';", "CREATE USER app PASSWORD '[masked:secret]';"),
+        ("CREATE USER app IDENTIFIED BY 'letmein';", "CREATE USER app IDENTIFIED BY '[masked:password]';"),
+        ("machine host login me password x@14", "machine host login me password [masked:secret]"),
+        ("gh secret set DEPLOY --body letmein", "gh secret set DEPLOY --body [masked:secret]"),
+        ("docker login -u ci -p letmein host", "docker login -u ci -p [masked:password] host"),
+        ("sshpass -p letmein ssh -p 2222 host", "sshpass -p [masked:password] ssh -p 2222 host"),
+        ("redis-cli -a letmein ping", "redis-cli -a [masked:password] ping"),
+        (r#"{"auth":"@24"}"#, r#"{"auth":"[masked:secret]"}"#),
+        ("key-data: LS0tLS1CRUdJTiBSU0EgUFJJ@40", "key-data: [masked:private-key]"),
+        ("?sp=r&sig=@40&x=1", "?sp=r&sig=[masked:secret]&x=1"),
         ("ticket ACME-123456", "ticket ACME-[masked:pattern]"),
     ];
     let lengths = Regex::new(r"@(\d\d)").unwrap();
@@ -74,6 +87,8 @@ fn ordinary_code_stays() {
         "task-queue-with-a-very-long-name risk-assessmentofthewholeprogram",
         "if strings.HasPrefix(s, \"-----BEGIN RSA PRIVATE KEY-----\") {",
         "Authorization: Bearer $TOKEN, the token: expired",
+        "GH_TOKEN=ghp_xxxxxxxx API_KEY=my_production_key [\"password\", \"username\"] Vec<Token>::with_capacity",
+        "the token ParseBase64Header is read first",
     ] {
         assert_eq!(mask(code), code);
     }

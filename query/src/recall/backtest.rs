@@ -69,9 +69,7 @@ impl Replay<'_> {
                         || line(text, 500),
                     );
                     self.report.prompts.count(answer.context.is_some());
-                    if crate::knob(0, 0.0) > 0.0 {
-                        return;
-                    }
+
                     naming_files.extend(answer.context.map(|context| (*time, context)));
                 }
                 Body::Thinking { text } if !text.is_empty() => unheard = Some(text),

@@ -14,7 +14,7 @@ const SESSION_WORDS: f32 = 0.8;
 const SESSION_MEANING: f32 = 1.0;
 const SUPPORTING_BLOCKS: usize = 3;
 /// An answer often has the words that its question lacks, so a block gains from what was said just before or after.
-const NEIGHBOUR: f32 = 0.4;
+const NEIGHBOUR: f32 = 0.2;
 const NEIGHBOUR_TIME: i64 = Time::MINUTE / 2;
 const PERIOD: f32 = 1.5;
 
@@ -45,18 +45,11 @@ pub fn rank(
     let best_session = matches.sessions.values().copied().fold(f32::MIN_POSITIVE, f32::max);
     // The nearest of several distant blocks is still distant.
     let best_cosine = candidates.values().filter_map(|candidate| candidate.cosine).fold(0.5, f32::max);
-    let (k31, k35, k36, k30, k37) = (
-        crate::knob(31, MEANING),
-        crate::knob(35, NEIGHBOUR),
-        crate::knob(36, SESSION_MEANING),
-        crate::knob(30, SESSION_WORDS),
-        crate::knob(37, 0.6),
-    );
     let scale = |(doc, candidate): (Doc, Candidate)| {
         let (words, meaning) =
             (candidate.words / best_words, candidate.cosine.map(|cosine| cosine.max(0.0) / best_cosine));
         // Tool calls have no vectors, and other blocks may not have theirs yet. Their words then speak for their meaning.
-        let own = WORDS * words + k31 * meaning.unwrap_or(k37 * words);
+        let own = WORDS * words + MEANING * meaning.unwrap_or(0.6 * words);
         Scored {
             place: (view.block(doc).owner, view.time(doc), view.id(doc)),
             doc,
@@ -79,8 +72,10 @@ pub fn rank(
             let neighbour =
                 beside.filter(|other| other.place.1.since(time).abs() <= NEIGHBOUR_TIME).map(|other| other.own);
             let timely = query.period.as_ref().map_or(0.0, |period| period.closeness(time));
-            let context =
-                k35 * neighbour.fold(0.0, f32::max).min(block.own) + k30 * words + k36 * support + PERIOD * timely;
+            let context = NEIGHBOUR * neighbour.fold(0.0, f32::max).min(block.own)
+                + SESSION_WORDS * words
+                + SESSION_MEANING * support
+                + PERIOD * timely;
             ranked.push((
                 (block.own + context)
                     / (WORDS + MEANING + SESSION_WORDS + SESSION_MEANING + NEIGHBOUR * (WORDS + MEANING)),

@@ -108,7 +108,9 @@ pub fn summarize_history(service: &Service, request: &Summarize) -> Result<Summa
         let Some(task) = memory.local_task(id)?.map(|stored| stored.task).filter(|task| task.ended <= settled) else {
             continue;
         };
-        if memory.projections.offers.was_summarized(id, task.ended)? || settings.policy.excludes(&task.project) {
+        // An answer that was unusable is asked for again only when the user says so.
+        let was_asked = task.summarized || (!request.retry && memory.projections.offers.was_summarized(id, task.ended)?);
+        if was_asked || settings.policy.excludes(&task.project) {
             continue;
         }
         let (question, user_said) = question(service, &task)?;
@@ -163,7 +165,7 @@ fn configured_since(service: &Service) -> Result<Option<Time>> {
 
 pub fn follow(service: &Arc<Service>) {
     loop {
-        let round = |since| summarize_history(service, &Summarize { project: None, since: Some(since), run: true });
+        let round = |since| summarize_history(service, &Summarize { project: None, since: Some(since), run: true, retry: false });
         let report = configured_since(service).and_then(|since| since.map(round).transpose());
         let failure =
             report.as_ref().map_or_else(|error| Some(format!("{error:#}")), |report| report.as_ref()?.note.clone());

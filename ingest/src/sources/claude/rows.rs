@@ -89,17 +89,29 @@ struct Message {
 struct Usage {
     r#type: Option<String>,
     model: Option<String>,
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_creation_input_tokens: Count,
+    cache_read_input_tokens: Count,
     cache_creation: Option<CacheCreation>,
     iterations: Option<Vec<Usage>>,
 }
 
-#[derive(Deserialize)]
+/// A count that is missing or oddly written must not cost the row its text.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(from = "Value")]
+struct Count(u64);
+
+impl From<Value> for Count {
+    fn from(value: Value) -> Self {
+        Self(crate::sources::count(&value))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct CacheCreation {
-    ephemeral_1h_input_tokens: Option<u64>,
+    ephemeral_1h_input_tokens: Count,
 }
 
 #[derive(Default, Deserialize)]
@@ -265,11 +277,11 @@ fn is_human(origin: &Value) -> bool {
 impl Usage {
     fn tokens(&self) -> Tokens {
         Tokens {
-            input: self.input_tokens.unwrap_or(0),
-            output: self.output_tokens.unwrap_or(0),
-            cache_write: self.cache_creation_input_tokens.unwrap_or(0),
-            cache_write_1h: self.cache_creation.as_ref().and_then(|cache| cache.ephemeral_1h_input_tokens).unwrap_or(0),
-            cache_read: self.cache_read_input_tokens.unwrap_or(0),
+            input: self.input_tokens.0,
+            output: self.output_tokens.0,
+            cache_write: self.cache_creation_input_tokens.0,
+            cache_write_1h: self.cache_creation.as_ref().map(|cache| cache.ephemeral_1h_input_tokens).unwrap_or_default().0,
+            cache_read: self.cache_read_input_tokens.0,
         }
     }
 }

@@ -17,6 +17,7 @@ use backstory_schemas::task::{Stale, Task, TaskStatus};
 use backstory_schemas::tool::Tool;
 use backstory_schemas::{Time, text};
 
+use super::files::Votes;
 use super::item::{self, Heading, Item};
 use super::lore::Lore;
 use super::past::{Card, Past};
@@ -218,6 +219,15 @@ impl Policy<'_> {
             self.learning(state, at, score * doubt, || format!("it bears on {what}"))
         };
         scores.into_iter().filter_map(item).collect()
+    }
+
+    /// For the files that work here is likely to change, going by recent work and by the name of the branch.
+    fn votes(&self, state: &State) -> Votes<'_> {
+        let known = self.past.cards.iter().map(|card| &**card).filter(|card| self.is_news(state, card));
+        let topic = Past::terms(text::file_name(self.branch));
+        let bearings = self.past.bearing_on(&topic, |card| self.is_news(state, card));
+        let weight = bearings.first().map_or(0.0, |best| best.shared.min(1.0));
+        Votes::recent(known, self.branch, self.now).for_words(&bearings, weight)
     }
 
     /// `Files: a, b (gone).`

@@ -4,7 +4,7 @@ use backstory_projector::words::Term;
 use backstory_schemas::text::head;
 
 use super::{Cosines, Policy};
-use crate::recall::files::Votes;
+
 use crate::recall::item::{Item, quote};
 use crate::recall::past::{Bearing, Card, Past};
 use crate::recall::state::State;
@@ -42,35 +42,13 @@ impl Policy<'_> {
         let (score, best) = finished
             .map(|bearing| (relatedness(bearing, familiarity, self.past.cards.len()), bearing))
             .reduce(|a, b| if b.0 > a.0 + 0.05 { b } else { a })?;
-        if std::env::var_os("FEATURES").is_some() && state.prompts == 1 {
-            for b in bearings.iter().take(1) {
-                let sq: f32 = terms.iter().map(|t| self.past.rarity(*t)).sum();
-                let rare: Vec<Term> = terms.iter().copied().filter(|t| self.past.rarity(*t) > 0.6).collect();
-                let rs: f32 =
-                    b.card.stored.terms.iter().filter(|(t, w)| *w > 1 && rare.binary_search(t).is_ok()).count() as f32;
-                tracing::info!(
-                    "FEAT {} {} {} {} {} {} {} {} {}",
-                    terms.len(),
-                    familiarity,
-                    best.shared,
-                    best.share,
-                    b.rank,
-                    sq,
-                    rs,
-                    self.past.cards.len(),
-                    score
-                );
-            }
-        }
         // Within a conversation the agent has its own context, and a follow-up is rarely about other work.
         let score = score - if state.prompts > 1 { 0.15 } else { 0.0 };
         if score < self.settings.threshold {
             return None;
         }
-        let known = self.past.cards.iter().map(|card| &**card).filter(|card| self.is_news(state, card));
-        let votes = Votes::recent(known, self.branch, self.now).for_request(prompt, &bearings);
-        let likely: Vec<&str> =
-            votes.ranked().filter(|file| self.world.exists(file)).take(crate::knob(9, 5.0) as usize).collect();
+        let votes = self.votes(state).for_words(&bearings, 1.0).beside_named(prompt, &bearings);
+        let likely: Vec<&str> = votes.ranked().filter(|file| self.world.exists(file)).take(LIKELY_FILES).collect();
         let details: Vec<String> =
             self.gist(best.card, terms).into_iter().chain(self.files_sentence(best.card, 2)).collect();
         let mut item = Item::task(&best.card.stored.task, &details, score, "it bears on the prompt".into());
@@ -96,11 +74,8 @@ impl Policy<'_> {
 /// From 0 to 1. A task bears on a prompt if they share rare words, if those are much of the prompt, and if the rest of
 /// the prompt is not foreign to the project.
 fn relatedness(bearing: &Bearing, familiarity: f32, history: usize) -> f32 {
-    let amount = bearing.shared / (bearing.shared + crate::knob(10, 2.0));
+    let amount = bearing.shared / (bearing.shared + 2.0);
     // A short history cannot be expected to know many of a prompt's words.
     let expected = history as f32 / (history as f32 + 20.0);
-    (crate::knob(11, 1.0) * amount + crate::knob(12, 0.25) * bearing.share
-        - crate::knob(13, 0.6) * expected * (1.0 - familiarity)
-        + crate::knob(14, 0.0))
-    .clamp(0.0, 1.0)
+    (amount + 0.25 * bearing.share - 0.6 * expected * (1.0 - familiarity)).clamp(0.0, 1.0)
 }

@@ -6,7 +6,7 @@ use backstory_schemas::learning::Voice;
 use backstory_schemas::task::TaskStatus;
 
 use super::Policy;
-use crate::recall::files::Votes;
+
 use crate::recall::item::{Heading, Item, quote};
 use crate::recall::past::Card;
 use crate::recall::state::State;
@@ -91,12 +91,9 @@ impl Policy<'_> {
         };
         let mut items: Vec<Item> = chosen.enumerate().map(item).collect();
         if let Some(first) = items.first_mut().filter(|_| known.clone().nth(MAX_TASKS).is_some()) {
-            let busy: Vec<&str> = Votes::recent(known, self.branch, self.now)
-                .ranked()
-                .filter(|file| self.world.exists(file))
-                .take(crate::knob(8, 5.0) as usize)
-                .collect();
-            first.lead = (!busy.is_empty()).then(|| format!("Most worked on lately: {}.", busy.join(", ")));
+            let busy: Vec<&str> =
+                self.votes(state).ranked().filter(|file| self.world.exists(file)).take(BUSY_FILES).collect();
+            first.lead = (!busy.is_empty()).then(|| format!("Files in play lately: {}.", busy.join(", ")));
         }
         items
     }
