@@ -1,13 +1,16 @@
-//! Episodes in the evidence: a command that failed and what made it pass, a stated cause, an approach that was dropped.
+//! Episodes in the evidence: a command that failed and what made it pass, a stated cause, a tool's limit, an approach
+//! that was dropped.
 
-use backstory_ingest::shell;
+mod workaround;
+
 use backstory_schemas::event::Outcome;
 use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
-use backstory_schemas::text::{file_name, line};
+use backstory_schemas::text::file_name;
 
+use self::workaround::workaround;
 use super::stock;
 use crate::story::errors::ErrorLine;
-use crate::story::notes::{Cue, Note};
+use crate::story::notes::{Cue, Note, is_fleeting};
 use crate::story::prose::pattern;
 use crate::story::{Step, StepKind, Story};
 use crate::words;
@@ -45,50 +48,29 @@ pub fn lessons(story: &Story) -> Vec<(&Step, Lesson)> {
         lessons.extend(diagnosis(turn, start, &attempts.iter().filter(in_turn).collect::<Vec<_>>()));
         let replies = turn.iter().filter(|step| matches!(step.kind, StepKind::Reply { .. }));
         for (step, note) in replies.flat_map(|step| step.notes().iter().map(move |note| (step, note))) {
-            lessons.extend(stock_phrase(note).or_else(|| dropped_approach(note)).map(|lesson| (step, lesson)));
+            let lesson = stock_phrase(note).or_else(|| limit(note)).or_else(|| dropped_approach(note));
+            lesson.into_iter().for_each(|lesson| add_if_new(&mut lessons, step, lesson));
+        }
+        // Of what is only thought, a tool's limit alone is kept: it is reported rather than tried out.
+        let thoughts = turn.iter().filter(|step| matches!(step.kind, StepKind::Thought { .. }));
+        for step in thoughts {
+            step.notes().iter().filter_map(limit).for_each(|lesson| add_if_new(&mut lessons, step, lesson));
         }
         start += turn.len();
     }
     lessons
 }
 
-/// A command that failed because of how it was called or what the machine lacks, and the command that then worked.
-/// With an edit in between, it was the code that changed.
-fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) -> Option<Lesson> {
-    let lasting = pattern!(
-        r"(?i-u)command not found|unknown (?:flag|option|command|shorthand|argument|json field)|(?:unrecognized|invalid|illegal|unexpected) (?:option|argument|flag)|no (?:such )?(?:task|script|target|rule)|missing script|not (?:installed|supported|trusted)|no module named|cannot find module|permission denied|environment variable|is not set|build constraints|deprecated|requires|externally-managed|connection refused"
-    );
-    let error = failure.errors.iter().find(|error| lasting.is_match(&error.text))?;
-    let is_work = |words: &Vec<String>| {
-        !["cd", "echo", "head", "tail", "grep", "ls", "cat", "which", "find"].contains(&words[0].as_str())
+/// An agent says the same thing several times over: when it finds it, fixes it and sums up.
+fn add_if_new<'a>(lessons: &mut Vec<(&'a Step, Lesson)>, step: &'a Step, lesson: Lesson) {
+    let terms = words::term_set(&lesson.text);
+    let is_retold = |(_, known): &(&Step, Lesson)| {
+        [lesson.kind, known.kind] == [LearningKind::Lesson; 2]
+            && words::coverage(&terms, &words::term_set(&known.text)) >= 0.4
     };
-    let main = |line: &str| shell::commands(line).into_iter().find(is_work);
-    let (failed, failed_terms) = (main(failure.line)?, words::term_set(failure.line));
-    let unchanged_until = |attempt: &&Attempt| {
-        story.steps[failure.index..attempt.index].iter().all(|step| step.edited().next().is_none())
-    };
-    let later: Vec<&Attempt> = later
-        .iter()
-        .take_while(unchanged_until)
-        .filter(|attempt| !attempt.failed && !attempt.line.contains('\n'))
-        .collect();
-    let does_the_same = |attempt: &&Attempt| {
-        let similar = words::coverage(&failed_terms, &words::term_set(attempt.line)) >= 0.5;
-        main(attempt.line).is_some_and(|words| {
-            similar && !words.iter().any(|word| ["--help", "-h", "--version"].contains(&word.as_str()))
-        })
-    };
-    let at = later.iter().position(does_the_same)?;
-    let (before, cause) = (line(failure.line, 110), line(&error.text, 110));
-    let text = if later[at].line == failure.line {
-        let preparation = later[..at].iter().rfind(|attempt| main(attempt.line).is_some())?;
-        format!("`{before}` failed with \"{cause}\", and passed after `{}`.", line(preparation.line, 130))
-    } else {
-        format!("`{before}` failed with \"{cause}\"; `{}` worked.", line(later[at].line, 130))
-    };
-    let subject = Some(format!("{} {}", file_name(&failed[0]), error.signature));
-    let lesson = Lesson::new(LearningKind::Workaround, Voice::Observed, 0.7, text);
-    Some(Lesson { triggers: vec![Trigger::Error(error.signature.to_string())], subject, ..lesson })
+    if !lessons.iter().any(is_retold) {
+        lessons.push((step, lesson));
+    }
 }
 
 /// The cause that a turn stated most clearly, if it then changed code. It is tied to the error that it explains when
@@ -96,7 +78,10 @@ fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) -> Option<Les
 fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt]) -> Option<(&'a Step, Lesson)> {
     let replies = turn.iter().enumerate().filter(|(_, step)| matches!(step.kind, StepKind::Reply { .. }));
     let causes = replies.flat_map(|(index, step)| {
-        step.notes().iter().filter_map(move |note| Some((index, note.score, stated_cause(note)?)))
+        step.notes()
+            .iter()
+            .filter(|note| note.cue == Cue::Cause)
+            .filter_map(move |note| Some((index, note.score, stated_cause(note)?)))
     });
     let (index, _, mut lesson) = causes.max_by(|a, b| a.1.total_cmp(&b.1))?;
     let next_edit = turn[index..].iter().flat_map(Step::edited).next();
@@ -108,28 +93,71 @@ fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt]) -> Optio
         .iter()
         .rfind(|attempt| attempt.failed)
         .filter(|_| after.last().or(before.last()).is_some_and(|last| !last.failed));
-    lesson.triggers.extend(
-        failure.and_then(|failure| failure.errors.first()).map(|error| Trigger::Error(error.signature.to_string())),
-    );
+    // The next time that a test fails, it is for another reason.
+    let error = failure.and_then(|failure| failure.errors.iter().find(|error| !error.only_names_a_test()));
+    lesson.triggers.extend(error.map(|error| Trigger::Error(error.signature.to_string())));
     lesson.triggers.extend(edited.map(|path| Trigger::Path(path.into())));
     lesson.confidence += if failure.is_some() { 0.1 } else { 0.0 };
+    // Left as it was said, it would read as a fault that is still there.
+    let opening = pattern!(r"(?i-u)^the (?:real )?(?:issue|problem|bug)(?: is clear:| is:?| was:?|:) (?:that )?");
+    lesson.text = opening.replace(&lesson.text, "Cause of a bug that was then fixed: ").into();
     was_fixed.then_some((&turn[index], lesson))
 }
 
-pub fn stated_cause(note: &Note) -> Option<Lesson> {
-    // These explain a slip in the work at hand, and will not be true tomorrow.
-    let fleeting = pattern!(
-        r"(?i-u)\b(?:i|my|i'm|i've|you|your|the tests?|this test|typo|unused|import|imports|lint|linter|line [0-9]+|above|below|earlier|previous)\b"
+/// Whether a note is a whole sentence that leans neither on the conversation nor on the state of the work.
+fn lasts(note: &Note) -> bool {
+    let leans = pattern!(
+        r"(?i-u)\b(?:you|your|above|below|earlier|currently|yet|anyway|here)\b|^(?:added|updated|removed|fixed|changed|recommended|since|without it|the fix)\b"
     );
-    let is_clear =
-        note.cue == Cue::Cause && note.score >= 0.9 && note.text.len() >= 60 && !note.text.ends_with([':', '…']);
-    (is_clear && !fleeting.is_match(&note.text))
-        .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, &*note.text))
+    !note.text.ends_with([':', '…']) && !is_fleeting(&note.text) && !leans.is_match(&note.text)
+}
+
+pub fn stated_cause(note: &Note) -> Option<Lesson> {
+    let only_mentions = pattern!(r"(?i-u)\w (?:the |a |same )+(?:root cause|culprit)\b(?:[[:punct:]]| [a-hj-vx-z`(])");
+    let in_passing = pattern!(
+        r"(?i-u)\b(?:i|i've|we're|tests?|imports?|now|still|new|old|these|those|lines? [0-9]+|should|may|already|lint|(?:is|was|are|were) missing)\b|_test\."
+    );
+    // "The issue is…" opens every step of a search. Only one that shows how the fault comes about is worth keeping.
+    let explains = pattern!(r"(?i-u)\b(?:because|so|but|which|causing|while|even|whereas)\b");
+    let text = &*note.text;
+    let is_root = note.weight >= 1.0 && !only_mentions.is_match(text) && (text.ends_with('.') || text.contains("ause"));
+    let is_particular = text.contains('`') || note.score > 1.1;
+    let is_full = text.ends_with('.') && text.len() >= 70 && is_particular && !in_passing.is_match(text);
+    let is_clear = is_root || (note.weight >= 0.8 && is_full && explains.is_match(text));
+    (note.cue == Cue::Cause && note.score >= 0.9 && text.len() >= 50 && is_clear && lasts(note))
+        .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, text))
+        .or_else(|| limit(note))
+}
+
+/// What a library or a tool will not do, or insists on. It is told from the project's own code, which is about to be
+/// changed, by how it is named: "Cobra", "`os.Rename`" or "the billing API", but not "the parser" or "`parseArgs`".
+fn limit(note: &Note) -> Option<Lesson> {
+    const NAME: &str = r"(?:(?<word>[a-z][\w./-]*)(?:'s(?: [a-z`-]+){1,2}| v?[0-9][0-9.]*| tools)?|`(?:[a-z][\w-]*(?:\.|::)[\w.:]+(?:\(\))?|(?-i:[a-z-]+)(?: [a-z -]+)?)`|the (?:[\w`-]+ ){1,2}(?:api|sdk|cli|server|library|linter|compiler|driver|framework|crate))";
+    const REFUSES: &str = r"(?:(?:does ?n[o']t|do ?n[o']t|won't)(?: \w+ly)? (?:support|respect|honou?r|accept|allow|expose|follow|preserve|recogni[sz]e|understand|expand|provide|propagate|inherit|read|persist|work (?:with|in|on))|only (?:supports|accepts|allows|fires|reads)|silently (?:ignores|truncates|drops)|has no built-in) (?<object>[\w`]+)[ -~]{6}";
+    const DEFAULTS: &str =
+        r"(?:still )?(?:follows|uses|sets|shows|ignores|skips|caches|runs|has) [ -~]{3,50} by default";
+    let refusal =
+        pattern!(&format!(r"(?i-u)(?:^|: | - |\b(?:that|because|but|since|is) ){NAME} (?:{REFUSES}|{DEFAULTS})"));
+    let demand = pattern!(
+        r"(?i-u)` (?:must (?:be (?:nested|called|set|placed|passed)|come) (?:under|before|after|inside|in|with|as)|(?:is|was) deprecated)\b"
+    );
+    let is_vague = |word: regex::Match| {
+        let common = pattern!(r"(?i-u)^(?:code|users?|one|callers?|clients?|tests?|\w+ing)$|\.[a-z]{1,3}$");
+        words::is_stop_word(word.as_str()) || common.is_match(word.as_str())
+    };
+    let is_named = |found: regex::Captures| {
+        let points = |object: regex::Match| ["it", "this", "them", "these", "those"].contains(&object.as_str());
+        !found.name("word").is_some_and(is_vague) && !found.name("object").is_some_and(points)
+    };
+    let is_limit = refusal.captures_iter(&note.text).any(is_named) || demand.is_match(&note.text);
+    let text = pattern!(r"(?i-u)^the (?:real )?(?:issue|problem) (?:is|was):? (?:that )?").replace(&note.text, "");
+    (is_limit && note.score >= 0.7 * note.weight && lasts(note))
+        .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, &*text))
 }
 
 fn dropped_approach(note: &Note) -> Option<Lesson> {
     let gives_reason = pattern!(r"(?i-u)\b(?:because|since)\b").is_match(&note.text);
-    let is_clear = note.cue == Cue::Rejected && note.score >= 0.85 && gives_reason && !note.text.ends_with([':', '…']);
+    let is_clear = note.cue == Cue::Rejected && note.score >= 0.85 && gives_reason && lasts(note);
     is_clear.then(|| Lesson::new(LearningKind::Mistake, Voice::Observed, 0.6, &*note.text))
 }
 

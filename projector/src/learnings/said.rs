@@ -31,8 +31,9 @@ pub fn lessons(prompt: &str, refused: Option<&str>) -> Vec<Lesson> {
                 );
                 let rest = parts.get(index).filter(|next| completes.is_match(next) && !next.ends_with('?'));
                 index += usize::from(rest.is_some());
-                let opening =
-                    pattern!(r"(?i-u)^(?:(?:no|nope|ok|okay|also|and|but|hey|stop|wait|again|btw)[,.!:; -]+)+");
+                let opening = pattern!(
+                    r"(?i-u)^(?:(?:to be clear|no|nope|ok|okay|also|and|but|hey|stop|wait|again|btw)[,.!:; -]+)+"
+                );
                 let text = [Some(&*opening.replace(sentence, "")), rest.copied()]
                     .into_iter()
                     .flatten()
@@ -59,7 +60,10 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
         pattern!(&format!(r"{CLAUSE}(?:use|run) [ -~]{{2,40}}(?:,? not|,? never|instead of|rather than| instead\b)"));
     let customary = pattern!(r"(?i-u)(?:^|[,;:] *)we (?:use|don't use|do not use|only use) [[:graph:]]");
     let from_now_on = pattern!(
-        r"(?i-u)\b(?:from now on|going forward|in (?:the )?future,|as a rule|every time you|whenever you|i (?:already )?told you)\b|^remember(?: that| to|:|,)"
+        r"(?i-u)\b(?:from now on|going forward|in (?:the )?future,|as a rule|every time you|whenever you|i (?:already )?told you)\b|^remember(?: that| to| also|:|,)|\b(?:use|using|prefer|avoid) [ -~]+ whe(?:re|n)ever (?:we can|you can|possible)"
+    );
+    let by_design = pattern!(
+        r"(?i-u)^(?:no, )?we (?:(?:deliberately|intentionally) [a-z]+ |[ -~]{8,80} (?:on purpose|by design)\b)|\b(?:our|the) (?:convention|policy|rule) (?:here )?is\b"
     );
     let general = pattern!(
         r"(?i-u)\b(?:(?:in|for|on) (?:this|our) (?:repo|repository|project|codebase|team)|here|ever|anywhere|everywhere|by hand|directly|unless|without asking)\b"
@@ -82,6 +86,7 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
     let confidence = match () {
         () if standing.is_match(sentence) => 0.9,
         () if from_now_on.is_match(sentence) => 0.85,
+        () if by_design.is_match(sentence) => 0.75,
         () if customary.is_match(sentence) && (emphatic || sentence.contains(" not ")) => 0.8,
         () if (forbids.is_match(sentence) || replaces.is_match(sentence)) && emphatic => 0.75,
         () if forbids.is_match(sentence) && pattern!(r"(?i-u)use [ -~]+[,;.] *use ").is_match(sentence) => 0.75,

@@ -32,7 +32,7 @@ const PHRASES: &[(Kind, f32, &str)] = &[
     (
         Kind::Workaround,
         0.75,
-        r"\b(?:found|used|there's|there is) a workaround\b[ -~]{12}|\bworkaround(?: is| was|:) [ -~]{12}",
+        r"\b(?:found|used|there's|there is) a workaround\b[ -~]{12}|\bworkaround (?:is|was) [ -~]{12}|(?:^|\b(?:a|the|my|our) )workaround: [ -~]{12}",
     ),
     (Kind::Lesson, 0.75, r"\blesson(?: here| learned)?(?: is| was|:)[ -~]{12}|\b(?:i|we) learned that [ -~]{12}"),
     (

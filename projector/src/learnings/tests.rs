@@ -35,6 +35,10 @@ fn what_the_user_says() {
         ("You must not use unsafe in this crate", "constraint, command unsafe"),
         ("I found a workaround: clear the module cache first", "workaround"),
         ("The lesson is that migrations need a lock timeout", "lesson"),
+        ("no, use ripgrep not grep", "rule, command grep"),
+        ("don't use mocks here", "rule, command mocks"),
+        ("no, we dropped the XML export on purpose", "rule"),
+        ("we should be using newtypes for ids wherever we can", "rule"),
         ("don't commit yet", ""),
         ("don't add a test for that", ""),
         ("the hook never runs, and it always fails", ""),
@@ -74,6 +78,46 @@ fn what_the_evidence_shows() {
         ("reply You should always use sudo, and I prefer tabs over spaces in every file.".into(), ""),
     ] {
         assert_eq!(summary(&format!("user get it working\n{steps}")), expected, "{steps}");
+    }
+}
+
+#[test]
+fn a_workaround_quotes_the_one_command_that_failed_and_its_fix() {
+    for (steps, expected) in [
+        (
+            "fail cd /p && tool show --stat 2>&1 | head => unknown flag: --stat\nrun tool --help\nrun tool show --short | head",
+            Some("`tool show --stat` failed with \"unknown flag: --stat\"; `tool show --short` worked."),
+        ),
+        (
+            "fail make app => error: linker gave up\nrun CC=clang make app",
+            Some("`make app` failed with \"error: linker gave up\"; `CC=clang make app` worked."),
+        ),
+        (
+            "fail just db => error: connection refused\nrun docker compose up -d && ls && just db",
+            Some("`just db` failed with \"error: connection refused\", and passed after `docker compose up -d`."),
+        ),
+        ("fail just run docs => error: no such task\nrun just --list", None),
+        ("fail ./app sync => error: sync requires a URL\nrun rm ./app", None),
+        ("fail git -C /p gc --dry => error: unknown option dry\nrun git -C /p fsck", None),
+    ] {
+        let learnings = learned(&format!("user get it working\n{steps}"));
+        assert_eq!(learnings.first().map(|learning| &*learning.lesson.text), expected, "{steps}");
+    }
+}
+
+#[test]
+fn a_reply_teaches_only_what_will_be_true_tomorrow() {
+    for (reply, expected) in [
+        ("Webpack doesn't respect the `browser` field for linked packages.", "lesson"),
+        ("In the settings file, `retries` must be nested under `client`.", "lesson"),
+        ("I backed out the cache because entries outlived the tenant that owned them.", "mistake"),
+        ("The root cause is that the scheduler compares local time with UTC.", "lesson, path /p/a.rs"),
+        ("The parser doesn't support nested lists in any of its modes.", ""),
+        ("`parseArgs` doesn't accept a negative number as a value.", ""),
+        ("The tests fail because `load_user` returns early, so the list is empty when it is compared.", ""),
+        ("Added a section to `NOTES.md` with the root cause and the steps to recover, so that it is known.", ""),
+    ] {
+        assert_eq!(summary(&format!("user get it working\nreply {reply}\nedit /p/a.rs")), expected, "{reply}");
     }
 }
 

@@ -14,6 +14,13 @@ pub struct ErrorLine {
     pub signature: Box<str>,
 }
 
+impl ErrorLine {
+    /// Whether it says which test failed, rather than why.
+    pub fn only_names_a_test(&self) -> bool {
+        pattern!(r"(?-u)--- FAIL: |^FAILED [[:graph:]]+$|^test [[:graph:]]+ \.\.\. FAILED").is_match(&self.text)
+    }
+}
+
 /// `flagged` says that the tool reported a failure. Without that, only unmistakable lines count: a pipe hides the
 /// exit status, but a listing of source code also says "error".
 pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {

@@ -21,6 +21,19 @@ pub enum Cue {
     Stock,
 }
 
+/// How a sentence says what a library or a tool will not do, or insists on.
+#[rustfmt::skip]
+const LIMITS: &[&str] = &[
+    "n't support", "not support", "n't respect", "not respect", "n't honor", "not honor", "n't honour", "not honour",
+    "n't accept", "not accept", "n't allow", "not allow", "n't expose", "not expose", "n't follow", "not follow",
+    "n't preserve", "not preserve", "n't recognize", "not recognize", "n't recognise", "not recognise",
+    "n't understand", "not understand", "n't expand", "not expand", "n't provide", "not provide", "n't propagate",
+    "not propagate", "n't inherit", "not inherit", "n't read", "not read", "n't persist", "not persist", "n't work with",
+    "not work with", "n't work in", "not work in", "n't work on", "not work on", "only allows", "only fires", "only reads",
+    "silently ignores", "silently truncates", "silently drops", "is deprecated", "was deprecated", "has no built-in",
+    "must be nested", "must be called", "must be set", "must be placed", "must be passed", "must come",
+];
+
 /// Each phrase, with how surely it marks its kind of sentence.
 const PHRASES: &[(Cue, f32, &[&str])] = &[
     (Cue::Cause, 1.0, &["root cause", "the cause is", "the cause was", "is caused by", "was caused by", "the culprit"]),
@@ -108,6 +121,8 @@ const PHRASES: &[(Cue, f32, &[&str])] = &[
         0.6,
         &["must be", "must not", "can't use", "cannot use", "cannot be", "only accepts", "is required"],
     ),
+    (Cue::Constraint, 0.7, LIMITS),
+    (Cue::Constraint, 0.4, &["by default"]),
     (
         Cue::Stock,
         0.8,
@@ -119,6 +134,8 @@ const PHRASES: &[(Cue, f32, &[&str])] = &[
 #[derive(Clone, Debug)]
 pub struct Note {
     pub cue: Cue,
+    /// How surely its phrase marks that kind of sentence, up to 1.
+    pub weight: f32,
     /// How well it would read by itself, weeks later. Around 1 is good.
     pub score: f32,
     pub text: Box<str>,
@@ -146,6 +163,11 @@ pub fn find(text: &str) -> Vec<Note> {
         let parts: Vec<&str> = sentences(&line).collect();
         for (position, sentence) in parts.iter().enumerate() {
             let found = finder.find_iter(sentence).map(|found| (cues[found.pattern()], found.end()));
+            // "The issue isn't…" and "the issue was introduced…" state no cause.
+            let goes_astray = pattern!(
+                r"(?i-u)^(?:(?: is)?n't|'s|,|(?: is)? (?:not|about|gone|fixed|resolved|introduced|analysis|and)\b)"
+            );
+            let found = found.filter(|((cue, _), end)| *cue != Cue::Cause || !goes_astray.is_match(&sentence[*end..]));
             let Some(((cue, weight), end)) = found.max_by(|a, b| a.0.1.total_cmp(&b.0.1)) else { continue };
             // "Found the issue." and "Root cause:" only announce what the next sentence says.
             let announces = cue != Cue::Pattern && sentence.len() - end < 12 && (heading || sentence.len() < 45);
@@ -154,7 +176,7 @@ pub fn find(text: &str) -> Vec<Note> {
             let Some(text) = (if announces { next() } else { Some((*sentence).to_owned()) }) else { continue };
             let text = without_preamble(&text);
             let score = weight * standalone(&text);
-            notes.extend((score > 0.25).then(|| Note { cue, score, text: clip(&text, MAX_CHARACTERS).into() }));
+            notes.extend((score > 0.25).then(|| Note { cue, weight, score, text: clip(&text, MAX_CHARACTERS).into() }));
         }
     }
     let mut scores: Vec<f32> = notes.iter().map(|note| note.score).collect();
@@ -172,7 +194,7 @@ fn all_first(line: &str) -> Option<String> {
 /// Drops "Ah, I see -" and the like.
 pub fn without_preamble(sentence: &str) -> String {
     let preamble = pattern!(
-        r"(?i)^(?:(?:ah|oh|ok|okay|so|now|but|and|also|well|right|yes|good|great|perfect|excellent|done|fixed|actually|wait|hmm|interesting|got it|found it|good (?:catch|point|call|question)|you're (?:absolutely )?right|(?:now )?i (?:can )?(?:see|understand)(?: now| it| the (?:issue|problem))?|(?:i )?found the (?:issue|problem|bug))(?:[,.!:]+| [-—–]+|—) *|(?:so|but|and) )+"
+        r"(?i)^(?:(?:ah|oh|ok|okay|so|now|but|and|also|well|right|yes|good|great|perfect|excellent|done|fixed|actually|wait|hmm|interesting|confirmed|unfortunately|however|that said|i see|looking at [^,]{1,40}|got it|found it|good (?:catch|point|call|question)|you're (?:absolutely )?right|(?:now )?i (?:can )?(?:see|understand)(?: now| it| the (?:issue|problem))?|(?:i )?found the (?:issue|problem|bug))(?:[,.!:]+| [-—–]+|—) *|(?:so|but|and) )+"
     );
     let rest = preamble.replace(sentence, "");
     let mut characters = rest.chars();
@@ -182,6 +204,19 @@ pub fn without_preamble(sentence: &str) -> String {
         Some(first) if plain_word && rest.len() < sentence.len() => first.to_uppercase().chain(characters).collect(),
         _ => rest.into_owned(),
     }
+}
+
+/// Whether a sentence is about the moment's work, such as a failing test or a slip, and will not be true tomorrow.
+pub fn is_fleeting(sentence: &str) -> bool {
+    pattern!(
+        r"(?ix-u)\b(?:my|i'm|i\ was|(?:i'll|i\ will)\ (?:investigate|look|check|skip|start|find)|needs?\ to\ check|for\ now
+          |(?:this|these|that|those|the\ (?:first|second|other))\ (?:tests?|files?|functions?|lines?|errors?|cases?|commits?|changes?|ones?|branch|pr)
+          |tests?(?:\ cases?)?(?:\ `[\w.:]+`|\ for\ `[\w.:]+`)?\ (?:(?:is|are|was|were|still|now)\ )*(?:fail\w*|pass\w*|expect\w*)|test\ (?:failure|output|setup)
+          |(?-i:Test[A-Z]\w+)|typo|unused|undefined\ `|missing\ (?:`\w+`\ )?import|(?:n't|not)\ formatted|merge\ conflicts?|complaining|already\ (?:fixed|addressed|passes)
+          |(?:session|step|option|commit|checkpoint|comment|issue|point|phase)\ \#?(?:[0-9]|(?-i:[A-D]))|(?-i:[0-9][0-9a-f]{3,}[a-f][0-9a-f]{2,})|must\ be\ (?:from|\w+ing)
+          |next\ steps?)\b"
+    )
+    .is_match(sentence)
 }
 
 /// How well a sentence stands without its conversation: 0 if it cannot, more if it names things and gives a reason.
@@ -201,6 +236,7 @@ pub fn standalone(sentence: &str) -> f32 {
     }
     let factors = [
         (unsure.is_match(sentence), 0.3),
+        (is_fleeting(sentence), 0.4),
         (dangling.is_match(sentence), 0.55),
         (sentence.ends_with(':'), 0.6),
         (words < 9 || sentence.len() > MAX_CHARACTERS, 0.75),
@@ -219,6 +255,8 @@ mod tests {
         for (text, expected) in [
             ("Done. Here's what was added:\n- a thing", None),
             ("Maybe the issue is that the cache is stale somewhere in there.", None),
+            ("The issue isn't the value of the `timeout` setting at all.", None),
+            ("With my change the two calls now run in turn instead of together.", None),
             (
                 "Found the issue! The `retry` loop never resets its timer.",
                 Some((Cue::Cause, "The `retry` loop never resets its timer.")),

@@ -1,22 +1,25 @@
 //! Around a tool call: exact triggers on the call and its result, then what the latest thinking brought to mind.
 
+mod reasoning;
+
 use backstory_projector::story::errors;
 use backstory_projector::story::prose::pattern;
-use backstory_projector::words::{self, Term};
+use backstory_projector::words;
 use backstory_schemas::event::{Effect, ToolCall};
 use backstory_schemas::hash;
 use backstory_schemas::learning::{LearningKind, Voice};
-use backstory_schemas::text::{head, line, tail};
+use backstory_schemas::text::{head, tail};
 
 use super::{Cosines, Policy, is_about_planning, triggered};
 use crate::recall::item::{Heading, Item, quote};
-use crate::recall::past::{Card, Past};
 use crate::recall::state::State;
 
 /// A plan addresses a rule if it has this share of the rule's words.
 const ADDRESSED: f32 = 0.7;
-/// A rule bears on a plan from this share of the threshold: a plan is worth a wider look than a passing thought.
+/// A firm rule bears on a plan from this share of the threshold: a plan is worth a wider look than a passing thought.
 const PLAN_LENIENCY: f32 = 0.7;
+/// The confidence of a rule that was plainly meant to stand.
+const FIRM: f32 = 0.8;
 const MAX_PLAN_BYTES: usize = 20_000;
 
 /// The plan that a call puts before the user, or writes to a file that is named for one.
@@ -41,7 +44,7 @@ impl Policy<'_> {
             let (id, lesson) = (learning.id, &learning.lesson);
             // A lesson on a file is about one corner of it, and matters only to an edit of that corner.
             let score = if lesson.voice == Voice::Observed {
-                self.closeness(&self.lore.terms[at], &edit_terms(), state)
+                self.closeness(state, &lesson.text, &self.lore.terms[at], &edit_terms()) + reasoning::SAME_FILE
             } else {
                 1.0
             };
@@ -83,46 +86,6 @@ impl Policy<'_> {
         self.review_plan(state, call, items)
     }
 
-    /// From 0 to 1, how surely a note is about the edit at hand, or failing that the request.
-    fn closeness(&self, note: &[Term], edit: &[Term], state: &State) -> f32 {
-        let shared = self.past.overlap(note, edit) + 0.5 * self.past.overlap(note, &state.request);
-        let share = shared / self.past.overlap(note, note).max(1.0);
-        (0.25 + 0.09 * shared + 0.45 * share).min(0.95)
-    }
-
-    /// Of the tasks that changed `file`, the one with the closest note. If the file has had only one, that one.
-    fn task_for_file(&self, state: &State, file: &str, edit: &[Term]) -> Option<Item> {
-        let changed_it = |card: &&Card| card.stored.task.files.iter().any(|changed| changed == file);
-        let cards: Vec<&Card> = self
-            .past
-            .cards
-            .iter()
-            .map(|card| &**card)
-            .filter(changed_it)
-            .filter(|card| self.is_news(state, card))
-            .collect();
-        let score = |card: &Card| {
-            let is_main_file = card.stored.task.files.iter().take(3).any(|changed| changed == file)
-                && card.stored.task.files.len() <= 6;
-            let by_file = if cards.len() == 1 && is_main_file { 0.66 } else { 0.0 };
-            card.notes.iter().map(|(_, note)| self.closeness(note, edit, state)).fold(by_file, f32::max)
-        };
-        let finished = cards.iter().rev().filter(|card| self.is_knowledge(state, card));
-        let (score, card) = finished
-            .map(|card| (score(card), card))
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .filter(|(score, _)| *score >= self.settings.threshold)?;
-        let at = card.stored.task.files.iter().position(|changed| changed == file)?;
-        let since = if self.world.stale(&card.stored, at + 1).iter().any(|stale| stale.file == file) {
-            ", which has changed since"
-        } else {
-            ""
-        };
-        let details: Vec<String> =
-            [format!("It changed {}{since}.", line(file, 200))].into_iter().chain(self.gist(card, edit)).collect();
-        Some(Item::task(&card.stored.task, &details, score, format!("it changed {file}")))
-    }
-
     /// Matches the end of the agent's latest thinking, and leaves what it finds for the next hook.
     pub fn hear(&self, state: &mut State, thinking: &str, cosines: &Cosines) {
         let says_so = pattern!(
@@ -131,29 +94,7 @@ impl Policy<'_> {
         let window = tail(thinking, self.settings.window);
         state.planning |= says_so.is_match(window);
         let mut found = self.learnings_for(state, window, cosines, "the latest thinking");
-        let terms = Past::terms(window);
-        for bearing in self.past.bearing_on(&terms, |card| self.is_knowledge(state, card)).into_iter().take(5) {
-            // Past reasoning is worth an interruption only if the agent is now thinking the same thing through.
-            let closeness = |note: &[Term]| {
-                let shared = self.past.overlap(note, &terms);
-                (0.08 * shared + 0.5 * shared / self.past.overlap(note, note).max(1.0)).min(0.9)
-            };
-            let by_note = bearing.card.notes.iter().map(|(_, note)| closeness(note)).fold(0.0, f32::max);
-            let score = by_note.max(
-                if bearing.shared >= 3.0 { (0.2 + bearing.share).min(0.9) } else { 0.0 }
-                    - 0.003 * self.past.cards.len().min(100) as f32,
-            );
-            if score >= self.settings.threshold {
-                let details: Vec<String> =
-                    self.gist(bearing.card, &terms).into_iter().chain(self.files_sentence(bearing.card, 2)).collect();
-                found.push(Item::task(
-                    &bearing.card.stored.task,
-                    &details,
-                    score,
-                    "it bears on the latest thinking".into(),
-                ));
-            }
-        }
+        found.extend(self.tasks_for_thinking(state, window));
         state.pending.extend(found);
         state.pending.sort_by(|a, b| b.offered.score.total_cmp(&a.offered.score));
         state.pending.truncate(4 * self.settings.max_items);
@@ -170,7 +111,8 @@ impl Policy<'_> {
         for &at in &self.lore.rules {
             let learning = &self.lore.learnings[at];
             let score = scores.get(&at).copied().unwrap_or(0.0);
-            let bears = score >= self.settings.threshold * PLAN_LENIENCY
+            let leniency = if learning.lesson.confidence >= FIRM { PLAN_LENIENCY } else { 1.0 };
+            let bears = score >= self.settings.threshold * leniency
                 || learning.lesson.golden
                 || (learning.lesson.text.contains("plan") || learning.lesson.text.contains("Plan"))
                     && is_about_planning(learning);

@@ -1,0 +1,96 @@
+//! A command that failed because of how it was called or what the machine lacks, and what then made it pass.
+
+use backstory_ingest::shell;
+use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
+use backstory_schemas::text::{file_name, line};
+
+use super::Attempt;
+use crate::story::Story;
+use crate::story::errors::ErrorLine;
+use crate::story::prose::pattern;
+use crate::words;
+
+/// Programs that look around or pass output on. They fix nothing.
+const ONLOOKERS: &[&str] = &[
+    "awk", "cat", "cd", "echo", "file", "find", "grep", "head", "jq", "ls", "printf", "pwd", "rg", "sed", "sleep",
+    "sort", "tail", "tee", "true", "type", "wc", "which",
+];
+
+/// One simple command of a line.
+struct Part {
+    /// As it was typed, with its variables and wrappers.
+    text: String,
+    words: Vec<String>,
+}
+
+impl Part {
+    fn all(line: &str) -> Vec<Self> {
+        let part = |found: regex::Match| {
+            let text = pattern!(r" +2> ?(?:&1|/dev/null)").replace_all(found.as_str(), "").trim().to_owned();
+            Some(Self { words: shell::commands(&text).pop()?, text })
+        };
+        pattern!(r#"(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+"#).find_iter(line).filter_map(part).collect()
+    }
+
+    fn program(&self) -> &str {
+        file_name(&self.words[0])
+    }
+
+    fn does_work(&self) -> bool {
+        let only_asks = pattern!(r"(?-u) (?:--help|-h|--version|help)(?: |$)|^git (?:status|diff|log|show)\b");
+        !ONLOOKERS.contains(&self.program()) && !only_asks.is_match(&self.text)
+    }
+
+    /// Whether this is another go at the job of `failed`: most of its words, and its subcommand unless that was at fault.
+    fn retries(&self, failed: &Self, error: &ErrorLine) -> bool {
+        let kept = failed.words.iter().filter(|word| self.words.contains(word)).count();
+        let subcommand = failed.words[1..].iter().find(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));
+        let same_job = subcommand.is_none_or(|word| self.words.contains(word) || error.text.contains(word.as_str()));
+        let same_kind = if self.program() == failed.program() {
+            self.does_work() == failed.does_work()
+        } else {
+            self.does_work() && self.program() != "rm"
+        };
+        2 * kept >= failed.words.len() && same_job && same_kind
+    }
+}
+
+/// The part of a line that `error` speaks of, or else the only one that does any work.
+fn culprit(line: &str, error: &ErrorLine) -> Option<Part> {
+    let (mut parts, said) = (Part::all(line), words::term_set(&error.text));
+    parts.retain(|part| part.does_work() || error.text.starts_with(part.program()));
+    let named = |part: &Part| words::term_set(&part.text).iter().filter(|term| said.contains(term)).count();
+    let is_alone = parts.len() == 1;
+    parts.into_iter().rev().max_by_key(named).filter(|part| is_alone || named(part) > 0)
+}
+
+/// `later` are the next commands. With an edit in between, it was the code that changed.
+pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) -> Option<Lesson> {
+    let lasting = pattern!(
+        r"(?i-u)command not found|unknown (?:flag|option|command|shorthand|argument|json field)|(?:unrecognized|invalid|illegal|unexpected) (?:option|argument|flag)|no (?:such )?(?:task|script|target|rule)|missing script|not (?:installed|supported|trusted|permitted)|no module named|cannot find module|permission denied|environment variable|is not set|build constraints|deprecated|requires|externally-managed|connection refused|no upstream|eresolve|eacces"
+    );
+    let sets_up = pattern!(r"(?-u)\b(?:install|ci|up|start|generate|migrate|trust|login|tidy|sync|setup|init)\b");
+    let lasting_error = failure.errors.iter().find(|error| lasting.is_match(&error.text));
+    let error = lasting_error.or_else(|| failure.errors.iter().find(|error| !error.only_names_a_test()))?;
+    // What lies in a temporary folder is gone tomorrow.
+    let failed = culprit(failure.line, error).filter(|part| !part.words[0].starts_with("/tmp/"))?;
+    let unchanged_until = |attempt: &&Attempt| {
+        story.steps[failure.index..attempt.index].iter().all(|step| step.edited().next().is_none())
+    };
+    let passed = later.iter().take_while(unchanged_until).filter(|attempt| !attempt.failed);
+    let parts: Vec<Part> =
+        passed.filter(|attempt| !attempt.line.contains('\n')).flat_map(|attempt| Part::all(attempt.line)).collect();
+    let at = parts.iter().position(|part| part.retries(&failed, error))?;
+    // An error of any other kind counts only if the very same command passed, in better surroundings.
+    let (ending, is_sure) = if parts[at].text == failed.text {
+        let preparation = parts[..at].iter().rfind(|part| part.does_work())?;
+        (format!(", and passed after `{}`.", line(&preparation.text, 130)), sets_up.is_match(&preparation.text))
+    } else {
+        (format!("; `{}` worked.", line(&parts[at].text, 130)), parts[at].text.ends_with(&failed.text))
+    };
+    let text = format!("`{}` failed with \"{}\"{ending}", line(&failed.text, 110), line(&error.text, 110));
+    let subject = Some(format!("{} {}", failed.program(), error.signature));
+    let lesson = Lesson::new(LearningKind::Workaround, Voice::Observed, 0.7, text);
+    let triggers = vec![Trigger::Error(error.signature.to_string())];
+    (lasting_error.is_some() || is_sure).then_some(Lesson { triggers, subject, ..lesson })
+}

@@ -1,0 +1,130 @@
+//! Which past task is worth an interruption: one with a note on the very thing that is being edited or thought through.
+
+use backstory_projector::story::notes;
+use backstory_projector::story::prose::{pattern, sentences};
+use backstory_projector::words::{self, Term};
+use backstory_schemas::text::line;
+
+use crate::recall::item::{Item, quote};
+use crate::recall::past::{Bearing, Card, Past};
+use crate::recall::policy::Policy;
+use crate::recall::state::State;
+
+/// What a note gains by coming from a change to the file at hand.
+pub const SAME_FILE: f32 = 0.06;
+/// Among this few tasks, one that changed the same file or is on the same subject is likely to matter, note or no note.
+const SHORT_HISTORY: usize = 8;
+/// The score of such a task.
+const LIKELY: f32 = 0.66;
+/// The notes of this many of the closest tasks are compared with the thinking.
+const COMPARED: usize = 12;
+
+/// A note must be matched within this many neighbouring sentences of thinking.
+const PASSAGE: usize = 4;
+
+/// Whether a note tells what was settled, rather than a step on the way there or an entry in a list of changes.
+fn is_settled(note: &str) -> bool {
+    let unsettled = pattern!(
+        r"(?ix-u)\b(?:issue|problem|bug)(?:\ is\b|:)|_test\b|^`[[:graph:]]+`\ -\ |^the\ (?:function|code|change)\b
+          |\b(?:we|tests?|lines?\ [0-9]+|needs?\ to|should|looking|already|missing|would|i\ can't|fails|failing)\b
+          |^(?:before|after|updated?|fixed|added|uses|change|i'll)\b"
+    );
+    !unsettled.is_match(note) && notes::standalone(note) >= 1.0
+}
+
+/// The identifiers of several parts in `text`, each as a whole.
+fn identifiers(text: &str) -> Vec<Term> {
+    let mut found = Vec::new();
+    words::each_word_with_terms(text, |_, terms| found.extend(terms.first().filter(|_| terms.len() > 1)));
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+impl Policy<'_> {
+    /// From 0 to 1, how surely a note with the sorted `terms` is about a text with the sorted terms `at_hand`. They must
+    /// share much of the note, and more of it if they share no rare identifier, or the request is about something else.
+    pub(super) fn closeness(&self, state: &State, note: &str, terms: &[Term], at_hand: &[Term]) -> f32 {
+        let shared = self.past.overlap(terms, at_hand);
+        if shared < 1.0 {
+            return 0.0;
+        }
+        let share = shared / self.past.overlap(terms, terms);
+        let named = self.past.overlap(&identifiers(note), at_hand);
+        let asked = self.past.overlap(terms, &state.request);
+        (0.5 * share + 0.06 * shared.min(5.0) + 0.15 * named.min(1.5) + 0.06 * asked.min(2.0)).min(0.87)
+    }
+
+    /// The task's closest settled note, with its score, if that reaches the threshold.
+    fn noted(&self, card: &Card, score: impl Fn(&str, &[Term]) -> f32) -> Option<(f32, Option<String>)> {
+        let scored = card.notes.iter().map(|(note, terms)| (score(note, terms), note));
+        let close = scored.filter(|(score, note)| *score >= self.settings.threshold && is_settled(note));
+        let (score, note) = close.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some((score, Some(format!("Noted: {}", quote(note, 340)))))
+    }
+
+    /// In a short history, the gist of a task that `is_likely` to matter.
+    fn likely(&self, card: &Card, at_hand: &[Term], is_likely: bool) -> Option<(f32, Option<String>)> {
+        let counts = is_likely && self.past.cards.len() <= SHORT_HISTORY && LIKELY >= self.settings.threshold;
+        counts.then(|| (LIKELY, self.gist(card, at_hand)))
+    }
+
+    /// Of the tasks that changed `file`, the one with the note that is closest to the edit.
+    pub(super) fn task_for_file(&self, state: &State, file: &str, edit: &[Term]) -> Option<Item> {
+        let place = |card: &Card| card.stored.task.files.iter().position(|changed| changed == file);
+        let known = self.past.cards.iter().filter(|card| self.is_news(state, card));
+        let cards: Vec<(&Card, usize)> = known.filter_map(|card| Some((&**card, place(card)?))).collect();
+        let finished = cards.iter().rev().filter(|(card, _)| self.is_knowledge(state, card));
+        let told = finished.filter_map(|&(card, at)| {
+            let is_its_own = cards.len() == 1 && at < 3 && card.stored.task.files.len() <= 6;
+            let noted = self.noted(card, |note, terms| self.closeness(state, note, terms, edit) + SAME_FILE);
+            Some((noted.or_else(|| self.likely(card, edit, is_its_own))?, card, at))
+        });
+        let ((score, note), card, at) = told.max_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
+        let is_stale = self.world.stale(&card.stored, at + 1).iter().any(|stale| stale.file == file);
+        let since = if is_stale { ", which has changed since" } else { "" };
+        let details: Vec<String> =
+            [format!("It changed {}{since}.", line(file, 200))].into_iter().chain(note).collect();
+        Some(Item::task(&card.stored.task, &details, score, format!("it changed {file}")))
+    }
+
+    /// The tasks that thought through what `thinking` does.
+    pub(super) fn tasks_for_thinking(&self, state: &State, thinking: &str) -> Vec<Item> {
+        let terms = Past::terms(thinking);
+        let parts: Vec<&str> = thinking.lines().flat_map(sentences).collect();
+        let passages: Vec<Vec<Term>> =
+            parts.windows(parts.len().clamp(1, PASSAGE)).map(|passage| words::term_set(&passage.join(" "))).collect();
+        let in_a_passage = |note: &str, terms: &[Term]| {
+            passages.iter().map(|passage| self.closeness(state, note, terms, passage)).fold(0.0, f32::max)
+        };
+        let item = |Bearing { card, shared, share, .. }| {
+            // A big task shares some words with any thought, so its title must be among them.
+            let title = words::term_set(&card.stored.task.title);
+            let of_title = self.past.overlap(&title, &terms);
+            let same_subject = (shared >= 3.0 && share >= 0.45 && of_title > 0.0)
+                || (of_title >= 1.5 && of_title >= 0.6 * self.past.overlap(&title, &title));
+            let (score, note) = self.noted(card, in_a_passage).or_else(|| self.likely(card, &terms, same_subject))?;
+            let details: Vec<String> = note.into_iter().chain(self.files_sentence(card, 2)).collect();
+            Some(Item::task(&card.stored.task, &details, score, "it bears on the latest thinking".into()))
+        };
+        let bearings = self.past.bearing_on(&terms, |card| self.is_knowledge(state, card));
+        bearings.into_iter().take(COMPARED).filter_map(item).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_was_settled_is_worth_an_interruption() {
+        for (note, expected) in [
+            ("`Ledger::post` now takes the tenant instead of reading it from the request.", true),
+            ("The bug was that `expiresAt` was compared in local time, so tokens died early.", true),
+            ("The issue is that `expiresAt` is empty by the time that it is read.", false),
+            ("Updated `ledger.rs` to call `post_all` instead of looping over the rows.", false),
+        ] {
+            assert_eq!(is_settled(note), expected, "{note}");
+        }
+    }
+}
