@@ -113,17 +113,18 @@ fn lasts(note: &Note) -> bool {
 }
 
 pub fn stated_cause(note: &Note) -> Option<Lesson> {
-    let only_mentions = pattern!(r"(?i-u)\w (?:the |a |same )+(?:root cause|culprit)\b(?:[[:punct:]]| [a-hj-vx-z`(])");
+    let mention = pattern!(r"(?i-u)\w (?:the |a |same )+(?:root cause|culprit)( is| was)?|root cause fix");
+    let only_mentions = mention.captures(&note.text).is_some_and(|found| found.get(1).is_none());
     let in_passing = pattern!(
         r"(?i-u)\b(?:i|i've|we're|tests?|imports?|now|still|new|old|these|those|lines? [0-9]+|should|may|already|lint|(?:is|was|are|were) missing)\b|_test\."
     );
     // "The issue is…" opens every step of a search. Only one that shows how the fault comes about is worth keeping.
     let explains = pattern!(r"(?i-u)\b(?:because|so|but|which|causing|while|even|whereas)\b");
     let text = &*note.text;
-    let is_root = note.weight >= 1.0 && !only_mentions.is_match(text) && (text.ends_with('.') || text.contains("ause"));
+    let is_root = note.weight >= 1.0 && (text.ends_with('.') || text.contains("ause"));
     let is_particular = text.contains('`') || note.score > 1.1;
     let is_full = text.ends_with('.') && text.len() >= 70 && is_particular && !in_passing.is_match(text);
-    let is_clear = is_root || (note.weight >= 0.8 && is_full && explains.is_match(text));
+    let is_clear = !only_mentions && (is_root || (note.weight >= 0.8 && is_full && explains.is_match(text)));
     (note.cue == Cue::Cause && note.score >= 0.9 && text.len() >= 50 && is_clear && lasts(note))
         .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, text))
         .or_else(|| limit(note))
@@ -149,9 +150,11 @@ fn limit(note: &Note) -> Option<Lesson> {
         let points = |object: regex::Match| ["it", "this", "them", "these", "those"].contains(&object.as_str());
         !found.name("word").is_some_and(is_vague) && !found.name("object").is_some_and(points)
     };
+    // Part of an account of the work, or of a list that was run together.
+    let narrates = pattern!(r"(?-u)\b(?:I|[Ww]e're)\b|  |[.)][A-Z][a-z]+ ").is_match(&note.text);
     let is_limit = refusal.captures_iter(&note.text).any(is_named) || demand.is_match(&note.text);
     let text = pattern!(r"(?i-u)^the (?:real )?(?:issue|problem) (?:is|was):? (?:that )?").replace(&note.text, "");
-    (is_limit && note.score >= 0.7 * note.weight && lasts(note))
+    (is_limit && !narrates && note.score >= 0.7 * note.weight && lasts(note))
         .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, &*text))
 }
 

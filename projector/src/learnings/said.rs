@@ -60,7 +60,7 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
         pattern!(&format!(r"{CLAUSE}(?:use|run) [ -~]{{2,40}}(?:,? not|,? never|instead of|rather than| instead\b)"));
     let customary = pattern!(r"(?i-u)(?:^|[,;:] *)we (?:use|don't use|do not use|only use) [[:graph:]]");
     let from_now_on = pattern!(
-        r"(?i-u)\b(?:from now on|going forward|in (?:the )?future,|as a rule|every time you|whenever you|i (?:already )?told you)\b|^remember(?: that| to| also|:|,)|\b(?:use|using|prefer|avoid) [ -~]+ whe(?:re|n)ever (?:we can|you can|possible)"
+        r"(?i-u)\b(?:from now on|going forward|in (?:the )?future,|as a rule|every time you|whenever you|i (?:already )?told you)\b|^remember(?: that| to| also|:|,)|\b(?:use|using|prefer|avoid) [ -~]+ whe[rn]ever (?:we can|you can|possible)"
     );
     let by_design = pattern!(
         r"(?i-u)^(?:no, )?we (?:(?:deliberately|intentionally) [a-z]+ |[ -~]{8,80} (?:on purpose|by design)\b)|\b(?:our|the) (?:convention|policy|rule) (?:here )?is\b"

@@ -94,8 +94,11 @@ impl Policy<'_> {
         let parts: Vec<&str> = thinking.lines().flat_map(sentences).collect();
         let passages: Vec<Vec<Term>> =
             parts.windows(parts.len().clamp(1, PASSAGE)).map(|passage| words::term_set(&passage.join(" "))).collect();
-        let in_a_passage = |note: &str, terms: &[Term]| {
-            passages.iter().map(|passage| self.closeness(state, note, terms, passage)).fold(0.0, f32::max)
+        let in_a_passage = |note: &str, noted: &[Term]| {
+            // No passage is closer than the whole, which rules out most notes at little cost.
+            let whole = self.closeness(state, note, noted, &terms);
+            let compared = passages.iter().filter(|_| whole >= self.settings.threshold);
+            compared.map(|passage| self.closeness(state, note, noted, passage)).fold(0.0, f32::max)
         };
         let item = |Bearing { card, shared, share, .. }| {
             // A big task shares some words with any thought, so its title must be among them.
