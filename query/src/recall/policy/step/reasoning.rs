@@ -26,8 +26,8 @@ const PASSAGE: usize = 4;
 fn is_settled(note: &str) -> bool {
     let unsettled = pattern!(
         r"(?ix-u)\b(?:issue|problem|bug)(?:\ is\b|:)|_test\b|^`[[:graph:]]+`\ -\ |^the\ (?:function|code|change)\b
-          |\b(?:we|tests?|lines?\ [0-9]+|needs?\ to|should|looking|already|missing|would|i\ can't|fails|failing)\b
-          |^(?:before|after|updated?|fixed|added|uses|change|i'll)\b"
+          |\b(?:we|tests?|lines?\ [0-9]+|needs?\ to|should|looking|already|still|missing|would|i\ can't|fails|failing)\b
+          |^(?:before|after|updated?|fixed|added|uses|change|i'll|root\ cause\ fix)\b"
     );
     !unsettled.is_match(note) && notes::standalone(note) >= 1.0
 }
@@ -52,7 +52,7 @@ impl Policy<'_> {
         let share = shared / self.past.overlap(terms, terms);
         let named = self.past.overlap(&identifiers(note), at_hand);
         let asked = self.past.overlap(terms, &state.request);
-        (0.5 * share + 0.06 * shared.min(5.0) + 0.15 * named.min(1.5) + 0.06 * asked.min(2.0)).min(0.87)
+        (0.46 * share + 0.06 * shared.min(5.0) + 0.15 * named.min(1.5) + 0.06 * asked.min(2.0)).min(0.87)
     }
 
     /// The task's closest settled note, with its score, if that reaches the threshold.
