@@ -167,7 +167,11 @@ impl Config {
             }
         }
         let is_absurd = |price: &Price| {
-            [price.cache_write, price.cache_write_1h, price.cache_read].into_iter().flatten().chain([price.input, price.output]).any(|dollars| !(0.0..1e6).contains(&dollars))
+            [price.cache_write, price.cache_write_1h, price.cache_read]
+                .into_iter()
+                .flatten()
+                .chain([price.input, price.output])
+                .any(|dollars| !(0.0..1e6).contains(&dollars))
         };
         if let Some((model, _)) = self.prices.iter().find(|(_, price)| is_absurd(price)) {
             return Err(format!("the prices of {model} must be dollars per million tokens, from 0 up"));

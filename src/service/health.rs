@@ -115,7 +115,8 @@ impl Service {
         let (mut capture, (usable, model)) = (self.capture.report(), self.model_state());
         capture.skipped_lines += unreadable;
         capture.skipped.extend(
-            (unreadable > 0).then(|| format!("stored rows with a shape or an agent that this release cannot read: {unreadable}")),
+            (unreadable > 0)
+                .then(|| format!("stored rows with a shape or an agent that this release cannot read: {unreadable}")),
         );
         Ok(Status {
             pid: std::process::id(),

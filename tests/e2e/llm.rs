@@ -51,9 +51,7 @@ fn configured(url: &str, more: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.configure(&format!("[llm]\nurl = '{url}'\nmodel = 'm'\ntimeout_seconds = 2\nsettle_seconds = 1\n{more}"));
     Sandbox::feed(sandbox.backstory(&["service", "start"]).env("OPENAI_API_KEY", "not-for-backstory"), "");
-    sandbox.index(&[&sandbox
-        .session(1)
-        .retry_task().reply("It ran with DB_PASSWORD=hunter2222.")]);
+    sandbox.index(&[&sandbox.session(1).retry_task().reply("It ran with DB_PASSWORD=hunter2222.")]);
     sandbox
 }
 

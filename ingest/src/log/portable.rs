@@ -81,7 +81,9 @@ impl Log {
             }
         }
         if let Some(cause) = others.filter(|_| records == 0) {
-            anyhow::bail!("the file is not the output of `backstory export`, which has one record on each line: {cause}");
+            anyhow::bail!(
+                "the file is not the output of `backstory export`, which has one record on each line: {cause}"
+            );
         }
         file.rewind()?;
         Ok(erasure)

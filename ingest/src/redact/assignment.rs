@@ -63,7 +63,9 @@ pub fn value(text: &str, at: usize) -> Option<Range<usize>> {
     let (value, assigns) = (&text[range.clone()], operator.iter().any(|byte| b"=:".contains(byte)));
     let secret = match operator {
         b">" => text[range.end..].starts_with("</") && is_secret(kind, value, true, false),
-        _ if is_flag || assigns => is_secret(kind, value, quoted, is_upper(name) && (quoted || !operator.starts_with(b" "))),
+        _ if is_flag || assigns => {
+            is_secret(kind, value, quoted, is_upper(name) && (quoted || !operator.starts_with(b" ")))
+        }
         // After a mere space or comma, only the value itself can tell.
         _ => looks_random(value) && is_secret(kind, value, quoted, false),
     };
@@ -80,7 +82,9 @@ fn could_be_value(rest: &[u8]) -> bool {
 fn looks_random(value: &str) -> bool {
     let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let changes = value.as_bytes().windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
-    let has_all = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase].iter().all(|is| value.as_bytes().iter().any(is));
+    let has_all = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase]
+        .iter()
+        .all(|is| value.as_bytes().iter().any(is));
     value.len() >= 12 && has_all && changes * 5 >= value.len() * 2
 }
 

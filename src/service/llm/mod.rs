@@ -109,7 +109,8 @@ pub fn summarize_history(service: &Service, request: &Summarize) -> Result<Summa
             continue;
         };
         // An answer that was unusable is asked for again only when the user says so.
-        let was_asked = task.summarized || (!request.retry && memory.projections.offers.was_summarized(id, task.ended)?);
+        let was_asked =
+            task.summarized || (!request.retry && memory.projections.offers.was_summarized(id, task.ended)?);
         if was_asked || settings.policy.excludes(&task.project) {
             continue;
         }
@@ -165,7 +166,9 @@ fn configured_since(service: &Service) -> Result<Option<Time>> {
 
 pub fn follow(service: &Arc<Service>) {
     loop {
-        let round = |since| summarize_history(service, &Summarize { project: None, since: Some(since), run: true, retry: false });
+        let round = |since| {
+            summarize_history(service, &Summarize { project: None, since: Some(since), run: true, retry: false })
+        };
         let report = configured_since(service).and_then(|since| since.map(round).transpose());
         let failure =
             report.as_ref().map_or_else(|error| Some(format!("{error:#}")), |report| report.as_ref()?.note.clone());

@@ -280,7 +280,12 @@ impl Usage {
             input: self.input_tokens.0,
             output: self.output_tokens.0,
             cache_write: self.cache_creation_input_tokens.0,
-            cache_write_1h: self.cache_creation.as_ref().map(|cache| cache.ephemeral_1h_input_tokens).unwrap_or_default().0,
+            cache_write_1h: self
+                .cache_creation
+                .as_ref()
+                .map(|cache| cache.ephemeral_1h_input_tokens)
+                .unwrap_or_default()
+                .0,
             cache_read: self.cache_read_input_tokens.0,
         }
     }
