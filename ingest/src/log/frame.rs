@@ -22,7 +22,7 @@ const HEADER: usize = 32;
 const CHECKSUM_AT: usize = 24;
 
 /// Larger frames compress better, and make each search hit slower to fetch.
-pub const TARGET_BYTES: usize = 128 << 10;
+pub const TARGET_BYTES: usize = 64 << 10;
 /// A row's time and separators. It also keeps the rows of a frame few enough to number with 16 bits.
 pub const ROW_OVERHEAD: usize = 16;
 

@@ -124,6 +124,11 @@ impl View {
         all.filter(|(owner, _)| wanted(**owner)).for_each(|(owner, totals)| visit(*owner, totals));
     }
 
+    /// How many blocks hold `term`, at most.
+    pub fn holders(&self, term: &str) -> Result<usize> {
+        Ok(self.searcher.doc_freq(&Term::from_field_text(TERMS, term))? as usize)
+    }
+
     /// Calls `visit`, in the order of their numbers, for the blocks that hold `term`, with how often they do.
     pub fn each_posting(&self, term: &str, visit: impl FnMut(Doc, Block, u32)) -> Result<()> {
         self.postings(&Term::from_field_text(TERMS, term), visit)

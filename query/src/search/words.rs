@@ -59,18 +59,23 @@ type Posting = (Doc, Block, f32, f32);
 
 fn postings(view: &View, word: &Word, scope: &Scope) -> Result<Vec<Posting>> {
     let of_term = |term: &str, sureness: f32| {
-        let mut found = Vec::new();
+        let mut found = Vec::with_capacity(view.holders(term)?);
         // A session's blocks are mostly consecutive.
         let mut last = (0, scope.has_owner(0));
         view.each_posting(term, |doc, block, count| {
             if block.owner != last.0 {
                 last = (block.owner, scope.has_owner(block.owner));
             }
-            found.extend(last.1.then_some((doc, block, count as f32, sureness)));
+            if last.1 {
+                found.push((doc, block, count as f32, sureness));
+            }
         })?;
         anyhow::Ok(found)
     };
     let mut found = of_term(&word.spellings[0], 1.0)?;
+    if word.spellings.len() == 1 && word.parts.is_empty() {
+        return Ok(found);
+    }
     for completion in &word.spellings[1..] {
         found.extend(of_term(completion, 0.7)?);
     }
@@ -85,6 +90,27 @@ fn postings(view: &View, word: &Word, scope: &Scope) -> Result<Vec<Posting>> {
     found.sort_by_key(|(doc, ..)| *doc);
     found.dedup_by_key(|(doc, ..)| *doc);
     Ok(found)
+}
+
+/// A block, its score, and how many of the required words it has.
+type Scored = (Doc, f32, u32);
+
+/// Merges two lists that are in the order of their blocks.
+fn add_up(known: &[Scored], more: impl Iterator<Item = Scored>) -> Vec<Scored> {
+    let (mut sums, mut at) = (Vec::with_capacity(known.len() + more.size_hint().1.unwrap_or(0)), 0);
+    for (doc, mut score, mut required) in more {
+        while let Some(earlier) = known.get(at).filter(|earlier| earlier.0 <= doc) {
+            if earlier.0 == doc {
+                (score, required) = (score + earlier.1, required + earlier.2);
+            } else {
+                sums.push(*earlier);
+            }
+            at += 1;
+        }
+        sums.push((doc, score, required));
+    }
+    sums.extend(&known[at..]);
+    sums
 }
 
 pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
@@ -107,8 +133,7 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
     };
     let usual_session = session_length(&of_kind.map(|(_, bytes)| bytes)) / of_session.len().max(1) as f32;
 
-    // For each block: its score, and how many of the required words it has.
-    let (mut scored, mut sessions) = (Vec::<(Doc, f32, usize)>::new(), FxHashMap::<u64, f32>::default());
+    let (mut scored, mut sessions) = (Vec::<Scored>::new(), FxHashMap::<u64, f32>::default());
 
     for word in &query.words {
         let found = postings(view, word, scope)?;
@@ -124,28 +149,19 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
             let length = session_length(&of_session[&owner]) / usual_session;
             *sessions.entry(owner).or_default() += session_rarity * saturate(count, length, SESSION_LENGTH_EFFECT);
         }
-        scored.extend(found.into_iter().filter(|(doc, block, ..)| scope.has(block.kind, || view.time(*doc))).map(
-            |(doc, block, count, sureness)| {
-                let length = block.length as f32 / usual_length[block.kind as usize];
-                let rarity = rarities[usize::from(sureness <= BY_PARTS)];
-                (
-                    doc,
-                    rarity * sureness * weight(block.kind) * saturate(count, length, BLOCK_LENGTH_EFFECT),
-                    usize::from(word.required),
-                )
-            },
-        ));
-        // Two sorted runs, which a stable sort merges.
-        scored.sort_by_key(|(doc, ..)| *doc);
-        scored.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            if same {
-                (kept.1, kept.2) = (kept.1 + next.1, kept.2 + next.2);
-            }
-            same
-        });
+        let in_scope = found.into_iter().filter(|(doc, block, ..)| scope.has(block.kind, || view.time(*doc)));
+        let score = |(doc, block, count, sureness): Posting| {
+            let length = block.length as f32 / usual_length[block.kind as usize];
+            let rarity = rarities[usize::from(sureness <= BY_PARTS)];
+            (
+                doc,
+                rarity * sureness * weight(block.kind) * saturate(count, length, BLOCK_LENGTH_EFFECT),
+                u32::from(word.required),
+            )
+        };
+        scored = add_up(&scored, in_scope.map(score));
     }
-    let required = query.words.iter().filter(|word| word.required).count();
+    let required = query.words.iter().filter(|word| word.required).count() as u32;
     let blocks = scored.into_iter().filter(|(.., has)| *has == required).map(|(doc, score, _)| (doc, score)).collect();
     Ok(Matches { blocks, sessions })
 }
