@@ -111,6 +111,7 @@ impl Service {
         roots.into_iter().for_each(|root| _ = known.entry(root).or_default());
         if known.len() > before {
             self.save_roots(&known);
+            drop(known);
             self.capture.rescan();
         }
     }
@@ -158,7 +159,8 @@ impl Service {
         loop {
             let mut tailer = self.capture.tailer.lock();
             self.reload_settings();
-            let (hints, roots) = (std::mem::take(&mut *self.capture.hints.lock()), self.present_roots());
+            let hints = std::mem::take(&mut *self.capture.hints.lock());
+            let roots = self.present_roots();
             if hints.everything {
                 tailer.scan(&roots);
             }

@@ -63,10 +63,7 @@ impl Memory {
             Mode::Semantic => (words::Matches::default(), Some(meaning()?)),
             // A query for one identifier or an exact phrase has no meaning to look for.
             Mode::Hybrid if query.is_literal => (words::matches(&view, &query, &scope)?, None),
-            Mode::Hybrid => {
-                let (matches, meaning) = rayon::join(|| words::matches(&view, &query, &scope), meaning);
-                (matches?, meaning.ok())
-            }
+            Mode::Hybrid => (words::matches(&view, &query, &scope)?, meaning().ok()),
         };
         // A phrase is checked only as blocks are read, so any of the matches may be needed.
         let wanted = if query.phrases.is_empty() { search.limit.saturating_add(CANDIDATES) } else { usize::MAX };
