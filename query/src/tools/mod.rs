@@ -1,5 +1,6 @@
 //! The user's tools: the registry, how much each is used, and what may be changed in it.
 
+mod candidates;
 mod scan;
 pub(crate) mod suggest;
 
