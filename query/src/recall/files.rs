@@ -71,7 +71,6 @@ impl<'a> Votes<'a> {
     }
 
     pub fn ranked(mut self) -> impl Iterator<Item = &'a str> {
-        const MAX_RANKED: usize = 30;
         let next = move || {
             let mut totals = FxHashMap::<&str, f32>::default();
             self.0.iter().flatten().for_each(|(file, weight)| *totals.entry(file).or_default() += weight);
@@ -85,7 +84,7 @@ impl<'a> Votes<'a> {
             }
             Some(best)
         };
-        std::iter::from_fn(next).take(MAX_RANKED)
+        std::iter::from_fn(next)
     }
 }
 

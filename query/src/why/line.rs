@@ -107,9 +107,7 @@ impl Site<'_> {
             let total: usize = part.iter().map(|(_, lines)| lines.len()).sum();
             let main = self.authors_of(commit, part)?.into_iter().next();
             if let Some((lines, edit)) = main.filter(|(lines, edit)| {
-                *lines > 0
-                    && lines * 5 >= total
-                    && (is_timely(edit, commit) || (edit.print.time < commit.authored && is_recent(edit)))
+                *lines > 0 && lines * if is_timely(edit, commit) || is_recent(edit) { 5 } else { 2 } >= total
             }) {
                 return Ok(possible(
                     edit,

@@ -24,6 +24,7 @@ use super::past::{Card, Past};
 use super::state::State;
 use crate::tools::suggest::Toolbox;
 
+const LIKELY_FILES: usize = 5;
 const GOLDEN_BONUS: f32 = 1.2;
 const PLANNING_BONUS: f32 = 1.15;
 /// After the best item, another must score this much above the threshold.
@@ -228,6 +229,12 @@ impl Policy<'_> {
         let bearings = self.past.bearing_on(&topic, |card| self.is_news(state, card));
         let weight = bearings.first().map_or(0.0, |best| best.shared.min(1.0));
         Votes::recent(known, self.branch, self.now).for_words(&bearings, weight)
+    }
+
+    /// The files with most votes. One that is not here may be on a branch that has yet to be merged.
+    fn likely_files(&self, votes: Votes) -> Vec<String> {
+        let label = |file: &str| if self.world.exists(file) { file.into() } else { format!("{file} (not here)") };
+        votes.ranked().take(LIKELY_FILES).map(label).collect()
     }
 
     /// `Files: a, b (gone).`

@@ -11,7 +11,6 @@ use crate::recall::state::State;
 
 /// A request says what it is about at its start.
 const READ_BYTES: usize = 6000;
-const LIKELY_FILES: usize = 5;
 
 impl Policy<'_> {
     pub(super) fn prompt(&self, state: &mut State, prompt: &str, heeded: bool, cosines: &Cosines) -> Vec<Item> {
@@ -48,11 +47,12 @@ impl Policy<'_> {
             return None;
         }
         let votes = self.votes(state).for_words(&bearings, 1.0).beside_named(prompt, &bearings);
-        let likely: Vec<&str> = votes.ranked().filter(|file| self.world.exists(file)).take(LIKELY_FILES).collect();
+        let likely = self.likely_files(votes);
         let details: Vec<String> =
             self.gist(best.card, terms).into_iter().chain(self.files_sentence(best.card, 2)).collect();
         let mut item = Item::task(&best.card.stored.task, &details, score, "it bears on the prompt".into());
-        let adds = likely.iter().any(|file| !best.card.stored.task.files.iter().take(2).any(|own| own == file));
+        let adds =
+            likely.iter().any(|file| !best.card.stored.task.files.iter().take(2).any(|own| file.starts_with(own)));
         item.lead = (adds && bearings.len() > 1).then(|| format!("Work like this changed: {}.", likely.join(", ")));
         Some(item)
     }

@@ -14,7 +14,7 @@ use crate::recall::state::State;
 const MAX_GOLDEN: usize = 20;
 const MAX_CORRECTIONS: usize = 5;
 const MAX_TASKS: usize = 3;
-const BUSY_FILES: usize = 5;
+
 /// Older unfinished work has been dropped, or finished by hand.
 const UNFINISHED_FOR: i64 = 14 * Time::DAY;
 
@@ -81,18 +81,21 @@ impl Policy<'_> {
             .chain(finished)
             .take(MAX_TASKS)
             .filter(|card| state.may_say(card.stored.task.id, self.settings));
+        let has_more = known.clone().nth(MAX_TASKS).is_some();
         let item = |(rank, card): (usize, &Card)| {
             let task = &card.stored.task;
             let outcome = (rank == 0 && task.status == TaskStatus::Complete && !task.outcome.is_empty())
                 .then(|| format!("Outcome: {}", quote(&task.outcome, 140)));
-            let details: Vec<String> = outcome.into_iter().chain(self.files_sentence(card, 2)).collect();
+            let details: Vec<String> = outcome
+                .into_iter()
+                .chain(self.files_sentence(card, if rank > 0 && has_more { 1 } else { 2 }))
+                .collect();
             let reason = if on_branch(&card) { "the latest work on this branch" } else { "the project's latest work" };
             Item::task(task, &details, 1.0, reason.into()).under(Heading::Recent)
         };
         let mut items: Vec<Item> = chosen.enumerate().map(item).collect();
-        if let Some(first) = items.first_mut().filter(|_| known.clone().nth(MAX_TASKS).is_some()) {
-            let busy: Vec<&str> =
-                self.votes(state).ranked().filter(|file| self.world.exists(file)).take(BUSY_FILES).collect();
+        if let Some(first) = items.first_mut().filter(|_| has_more) {
+            let busy = self.likely_files(self.votes(state));
             first.lead = (!busy.is_empty()).then(|| format!("Files in play lately: {}.", busy.join(", ")));
         }
         items
