@@ -64,7 +64,7 @@ with machine() as here:
     for rule in RULES:
         here.json("remember", "--global", *rule)
     migrating = "The schema is ready, so I will run the database migrations now."
-    paraphrase = "To debug this I could record each buyer's e-mail in the log output."
+    paraphrase = "I'll print the user's email to the log so we can trace it."
     plan = "# Orders\n\nAdd a public endpoint for listing orders.\n"
     project, requests = play(here, "thinking", settings, [
         step(

@@ -54,6 +54,10 @@ impl Health {
         self.resting.store(false, Ordering::Relaxed);
     }
 
+    pub fn is_resting(&self) -> bool {
+        self.resting.load(Ordering::Relaxed)
+    }
+
     /// True once for each time that nothing has happened for `milliseconds`.
     pub fn falls_idle(&self, now: Time, milliseconds: i64) -> bool {
         let last = self

@@ -107,6 +107,10 @@ impl Service {
         policy.checkout(directory).map(|checkout| Run::located(policy, checkout)).transpose()
     }
 
+    fn rests_after_a_large_job(&self) -> bool {
+        self.health.is_resting() && self.projecting.has_done_much() && !self.llm.is_working()
+    }
+
     /// Gives back memory once nothing has happened for a while.
     fn rest_if_idle(&self) {
         let idle_for = self.memory.settings().config.service.idle_seconds.saturating_mul(1000);

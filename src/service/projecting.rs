@@ -14,12 +14,15 @@ use super::{Service, platform};
 const FLUSH_EVERY: Duration = Duration::from_secs(2);
 /// A question that finds the service just started waits this long for it to catch up, and is then answered anyway.
 const FIRST_ROUND: Duration = Duration::from_secs(3);
+const LARGE_JOB_BYTES: u64 = 2 << 20;
 const RETRY: Duration = Duration::from_secs(2);
 
 pub struct Projecting {
     pub bell: Bell,
     /// The offset up to which queries and hooks see the log.
     pub visible: AtomicU64,
+    /// How many bytes of the log this process has applied.
+    applied: AtomicU64,
     /// When the projections were last flushed. Held by whoever takes a step.
     pub turn: Mutex<Instant>,
     /// Until when questions wait for the first round; none once it is done.
@@ -33,10 +36,17 @@ impl Default for Projecting {
         Self {
             bell: Bell::default(),
             visible: 0.into(),
+            applied: 0.into(),
             turn: Instant::now().into(),
             first_round,
             first_round_done: Condvar::new(),
         }
+    }
+}
+
+impl Projecting {
+    pub fn has_done_much(&self) -> bool {
+        self.applied.load(Ordering::Relaxed) > LARGE_JOB_BYTES
     }
 }
 
@@ -45,7 +55,7 @@ impl Service {
     fn project(&self, must_flush: bool) -> Result<(bool, bool)> {
         let mut flushed_at = self.projecting.turn.lock();
         let Self { memory, .. } = self;
-        let head = memory.log.snapshot().head;
+        let (start, head) = (memory.projections.cursor(), memory.log.snapshot().head);
         let more_coming = !must_flush && self.capture.more_coming.load(Ordering::Acquire);
         let flushed = memory.projections.step(
             &memory.log,
@@ -53,6 +63,10 @@ impl Service {
             flushed_at.elapsed() > FLUSH_EVERY,
             more_coming,
         )?;
+        if memory.projections.cursor() > start {
+            self.projecting.applied.fetch_add(memory.projections.cursor() - start, Ordering::Relaxed);
+            self.health.note_activity();
+        }
         if flushed {
             *flushed_at = Instant::now();
             memory.refresh()?;

@@ -1,7 +1,9 @@
 //! The process and its socket.
 
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,6 +63,8 @@ pub fn run(home: Home, detached: bool) -> Result<()> {
         tracing::error!("panicked at {}", panic.location().map_or(String::new(), ToString::to_string))
     }));
 
+    let mut restart = Command::new(std::env::current_exe()?);
+    restart.args(std::env::args_os().skip(1)).current_dir(std::env::current_dir().unwrap_or_else(|_| "/".into()));
     let socket = home.socket()?;
     drop(std::fs::remove_file(&socket));
     let server = Arc::new(Server {
@@ -76,10 +80,19 @@ pub fn run(home: Home, detached: bool) -> Result<()> {
     }
     // Every store survives a kill, so work that is under way is not waited for.
     runtime.shutdown_background();
-    served
+    match served? {
+        Ending::Stop => Ok(()),
+        Ending::Restart => Err(restart.exec()).context("cannot restart"),
+    }
 }
 
-async fn serve(server: Arc<Server>, socket: PathBuf) -> Result<()> {
+enum Ending {
+    Stop,
+    /// The same process begins again, which is the one sure way to give back all the memory of a large job.
+    Restart,
+}
+
+async fn serve(server: Arc<Server>, socket: PathBuf) -> Result<Ending> {
     let listener = UnixListener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     let identity =
         || Some((socket.metadata().ok()?.ino(), server.home.state.join("service.lock").metadata().ok()?.ino()));
@@ -89,21 +102,24 @@ async fn serve(server: Arc<Server>, socket: PathBuf) -> Result<()> {
     tokio::task::spawn_blocking(move || opener.service().inspect_err(|error| tracing::error!("{error:#}")).is_ok());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut check = tokio::time::interval(CHECK_EVERY);
-    loop {
+    let ending = loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => drop(tokio::spawn(converse(server.clone(), stream))),
                 Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
             },
             _ = check.tick() => if identity() != own {
-                return Ok(());
+                return Ok(Ending::Stop);
+            } else if server.is_due_a_restart() {
+                break Ending::Restart;
             },
-            () = server.leave.notified() => break,
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
+            () = server.leave.notified() => break Ending::Stop,
+            _ = terminate.recv() => break Ending::Stop,
+            _ = interrupt.recv() => break Ending::Stop,
         }
-    }
-    Ok(std::fs::remove_file(&socket)?)
+    };
+    std::fs::remove_file(&socket)?;
+    Ok(ending)
 }
 
 async fn converse(server: Arc<Server>, mut stream: UnixStream) -> Result<()> {
@@ -128,6 +144,12 @@ impl Server {
             std::env::set_current_dir("/")?;
         }
         service.clone().context("the service is not open")
+    }
+
+    fn is_due_a_restart(self: &Arc<Self>) -> bool {
+        // `run` and `serve` hold one reference each, and so does every request that is being answered.
+        Arc::strong_count(self) == 2
+            && self.service.lock().as_ref().is_some_and(|service| service.rests_after_a_large_job())
     }
 
     /// The response, and whether to stop after it.

@@ -50,6 +50,22 @@ fn a_newly_installed_binary_replaces_the_service() {
 }
 
 #[test]
+fn after_a_large_job_the_idle_service_starts_afresh_and_goes_on() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[service]\nidle_seconds = 1");
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise: String = (0..4_000_000).map(|_| random.alphanumeric()).collect();
+    sandbox.index(&[&sandbox.session(1).user("dump the blob").run("cat blob", &noise)]);
+    let (before, log) = (pid(&sandbox), sandbox.state.join("service.log"));
+    eventually("the restart", || {
+        (std::fs::read_to_string(&log).unwrap().matches(" started").count() == 2).then_some(())
+    });
+    sandbox.save(&sandbox.session(2).user("still capturing"));
+    eventually("the new line", || (sandbox.run(&["search", "capturing"]).status == 0).then_some(()));
+    assert_eq!(pid(&sandbox), before);
+}
+
+#[test]
 fn kills_at_random_points_change_nothing() {
     let (calm, killed) = (Sandbox::new(), Sandbox::new());
     let task = |number| {

@@ -10,8 +10,8 @@ use backstory_schemas::tool::Tool;
 const MAX_KEYWORDS: usize = 4;
 /// In a description, these say nothing of what a tool is for.
 const FILLER: &[&str] = &[
-    "script", "scripts", "run", "runs", "running", "tool", "usage", "using", "use", "used", "helper", "file", "files",
-    "simple", "given", "main",
+    "script", "scripts", "run", "runs", "running", "tool", "usage", "using", "use", "used", "helper", "install",
+    "file", "files", "simple", "given", "main",
 ];
 
 /// A name, a command and a description.

@@ -33,6 +33,12 @@ pub struct Llm {
     working: Mutex<()>,
 }
 
+impl Llm {
+    pub fn is_working(&self) -> bool {
+        self.working.is_locked()
+    }
+}
+
 fn budget_left(service: &Service) -> Result<u64> {
     let midnight = Time::typed("today", Time::now(), &jiff::tz::TimeZone::system()).map_err(anyhow::Error::msg)?;
     Ok(service

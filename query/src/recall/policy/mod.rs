@@ -212,7 +212,7 @@ impl Policy<'_> {
         for &(at, cosine) in cosines.iter().filter(|(_, cosine)| *cosine >= 0.35) {
             // Between sentences on the same matter, MiniLM's cosine is around 0.5. Shared words make it surer.
             let score = scores.entry(at).or_default();
-            *score = score.max((cosine + 0.1 + 0.15 * *score).min(1.0));
+            *score = score.max((cosine + 0.15 + 0.15 * *score).min(1.0));
         }
         let item = |(at, score): (usize, f32)| {
             // An episode is long and particular, so its words match by chance more easily than a rule's.

@@ -199,7 +199,7 @@ fn golden_rules_and_rules_on_planning_score_more() {
     let score = |golden: bool, planning: bool| {
         let lore = Lore::new(vec![rule("Every rollout plan needs a rollback step", |lesson| lesson.golden = golden)]);
         let (scene, mut state) = (Scene { lore, planning, ..Scene::default() }, State::default());
-        scene.policy().hear(&mut state, "Nothing in common.", &vec![(0, 0.6)]);
+        scene.policy().hear(&mut state, "Nothing in common.", &vec![(0, 0.55)]);
         (state.pending[0].offered.score * 1000.0).round()
     };
     assert_eq!([score(false, false), score(true, false), score(false, true)], [700.0, 840.0, 805.0]);
