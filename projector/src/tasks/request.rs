@@ -4,6 +4,7 @@ use backstory_schemas::event::Via;
 use backstory_schemas::hash;
 use backstory_schemas::task::Intent;
 use backstory_schemas::text::{head, line};
+use rustc_hash::FxHashSet;
 
 use super::turns::Turn;
 use crate::story::prose::{all_sentences, own_lines, pattern, plain, prose_lines, sentences};
@@ -107,7 +108,11 @@ pub fn intent(turns: &[Turn]) -> Intent {
         intent.goal = line(turns[0].prompt, 320);
     }
     for list in [&mut intent.success_criteria, &mut intent.constraints] {
+        // A request that is interrupted is often sent again with more added.
+        let mut seen = FxHashSet::default();
+        list.retain(|item| seen.insert(item.clone()));
         list.truncate(MAX_ITEMS);
+
         list.iter_mut().for_each(|item| *item = line(item, 240));
     }
     intent

@@ -89,3 +89,10 @@ fn a_task_reads_like_notes() {
     task.as_object_mut().unwrap().retain(|field, _| noted.contains(&field.as_str()));
     insta::assert_snapshot!(serde_json::to_string_pretty(&task).unwrap());
 }
+
+#[test]
+fn a_request_that_is_sent_again_gives_each_criterion_once() {
+    let asked = "user Add a store for orders. It should survive a restart.";
+    let tasks = derive(&story(&format!("{asked}\ninterrupt\n{asked}\nedit /p/a.rs\nreply Added it.")));
+    assert_eq!(tasks[0].task.intent.success_criteria, ["It should survive a restart."]);
+}
