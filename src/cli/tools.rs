@@ -252,7 +252,7 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
             "Imported",
         ),
     };
-    let only_proposes = done.is_empty() || context.agent().is_some();
+    let only_proposes = matches!(change, ToolRequest::Scan(_)) || context.agent().is_some();
     let tools = context.client.call(ChangeTools { change, agent: context.agent().map(Into::into) })?;
     let keys: Vec<&str> = tools.iter().map(|report| report.tool.key.as_str()).collect();
     context.report_list(&tools, "There is no new tool.", |tools| {
