@@ -65,7 +65,9 @@ def work(machine: Machine, agent: str, earlier: list[str]) -> None:
     flag = machine.project / "forbidden.flag"
     for attempts_left in (2, 1, 0):
         requests = machine.session(agent, prompt, script(agent, machine.project / file, line), *extra)
-        if not attempts_left or (not flag.exists() and (MARKER in requests[0] or not earlier)):
+        if not attempts_left or (
+            not flag.exists() and all(TASKS[other][1] in memory(requests[0]) for other in earlier)
+        ):
             break
         # A hook gives up after 50 ms, which a busy machine can take to start it.
         print(f"again: a hook of {agent} was silent", flush=True)
@@ -90,14 +92,24 @@ def work(machine: Machine, agent: str, earlier: list[str]) -> None:
     expect(counted == [3 * INPUT, 3 * CACHED, 3 * OUTPUT], f"{agent}'s usage is exact", totals)
 
 
+def greet(machine: Machine, file: str, *arguments: str) -> str:
+    """The request of a Claude Code session, which is begun again if its hook was too late to name `file`."""
+    for _ in range(3):
+        request = machine.session("claude", "Hello", [Reply("Hello.")], *arguments)[0]
+        if file in memory(request):
+            break
+        print("again: a hook of claude was silent", flush=True)
+    return request
+
+
 def with_plugin(machine: Machine) -> tuple[str, bool]:
     """The request of a Claude Code session that has the plugin, and whether the plugin ran the hook."""
     # The plugin looks on PATH, while init has registered an absolute path.
     machine.write("bin/backstory-hook", f'#!/bin/sh\ntouch "$HOME/hook-ran"\nexec "{shutil.which("backstory-hook")}"\n')
     (machine.home / "bin/backstory-hook").chmod(0o755)
     machine.env["PATH"] = f"{machine.home}/bin:{machine.env['PATH']}"
-    requests = machine.session("claude", "Hello", [Reply("Hello.")], f"--plugin-dir={REPOSITORY}/hooks/claude-plugin")
-    return requests[0], (machine.home / "hook-ran").exists()
+    request = greet(machine, "coupons.py", f"--plugin-dir={REPOSITORY}/hooks/claude-plugin")
+    return request, (machine.home / "hook-ran").exists()
 
 
 def main(machine: Machine) -> None:
@@ -117,7 +129,7 @@ def main(machine: Machine) -> None:
             # Claude Code adds types of row with most releases.
             known = set(machine.backstory("status")["unknown_rows"])
         if agent == "opencode":
-            request = machine.session("claude", "Hello", [Reply("Hello.")])[0]
+            request = greet(machine, TASKS[agent][1])
             expect(TASKS[agent][1] in memory(request), "claude is told what opencode did", memory(request))
     log = machine.run("backstory", "export")
     expect(MARKER not in log, "nothing that was injected is stored", log.partition(MARKER)[2][:500])

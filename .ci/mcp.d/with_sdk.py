@@ -1,14 +1,12 @@
 """The official SDK's client uses every tool, after the old handshake and after the new discovery."""
 
 import asyncio
-import importlib
 import sys
 from pathlib import Path
 
 from shop import BACKSTORY, CALLS, DESCRIBED, Shop, shop
 
-# Imported by name because the type checker runs without it installed.
-mcp = importlib.import_module("mcp")
+import mcp
 
 
 async def use_every_tool(place: Shop, mode: str) -> None:
@@ -17,10 +15,10 @@ async def use_every_tool(place: Shop, mode: str) -> None:
         assert [tool.name for tool in (await client.list_tools()).tools] == [name for name, _, _ in CALLS]
         for name, arguments, expected in CALLS:
             result = await client.call_tool(name, arguments)
-            assert not result.is_error and expected in result.content[0].text, (name, result)
+            assert not result.is_error and expected in result.model_dump()["content"][0]["text"], (name, result)
         wrong = await client.call_tool("why", {"file": "shop/buy.py"})
-        assert wrong.is_error and "why takes target" in wrong.content[0].text, wrong
-        description = (await client.list_tools()).tools[-1].description
+        assert wrong.is_error and "why takes target" in wrong.model_dump()["content"][0]["text"], wrong
+        description = (await client.list_tools()).tools[-1].description or ""
         assert all(text in description for text in DESCRIBED), description
         print(f"the SDK used {len(CALLS)} tools with protocol {client.protocol_version}")
 

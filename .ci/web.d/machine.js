@@ -30,7 +30,7 @@ export class Machine {
 
   /** @returns {Promise<string>} The dashboard's address. */
   async serve() {
-    const dashboard = spawn("backstory", ["web", "--no-open"], { env: this.env, stdio: ["ignore", "pipe", "ignore"] });
+    const dashboard = spawn("backstory", ["web", "--no-open"], { env: this.env, stdio: ["ignore", "pipe", "inherit"] });
     this.dashboard = dashboard;
     const [address] = await once(createInterface(dashboard.stdout), "line");
     return address;
