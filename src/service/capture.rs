@@ -150,6 +150,8 @@ impl Service {
         self.health.report("roots", missing);
         if changed {
             self.save_roots(&known);
+            drop(known);
+            self.capture.rescan();
         }
         present.into_iter().collect()
     }
@@ -199,6 +201,8 @@ impl Service {
     /// Waits, until `limit` at most, for lines that were written a moment ago. After `/clear`, those are the very
     /// ones that the new session should hear of. Long work is not waited for.
     pub(super) fn wait_for_latest_lines(&self, limit: Time) {
+        // The session before may have been the first to write its folder, which nothing watches yet.
+        self.present_roots();
         let Capture { reading, head, more_coming, .. } = &self.capture;
         let lag = || head.load(Ordering::Acquire).saturating_sub(self.projecting.visible.load(Ordering::Acquire));
         let is_brief = || !more_coming.load(Ordering::Acquire) && lag() < 1 << 20;
