@@ -7,6 +7,7 @@
 pub mod capture;
 pub mod files;
 pub mod log;
+pub mod phrases;
 mod policy;
 pub mod redact;
 pub mod repository;

@@ -26,7 +26,7 @@ use crate::vectors::Vectors;
 const VERSION: u32 = 1;
 
 /// Of rows as they are before compression.
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 6 << 20;
 
 /// Where a projection keeps its data and its cursor.
 pub(crate) trait Store: Sync {
@@ -262,7 +262,7 @@ impl Projections {
         state.stories = Stories::default();
         self.all().iter().for_each(|(_, projection)| projection.store().release());
         self.vectors.unload();
-        rayon::broadcast(|_| crate::words::forget_cached());
+        rayon::broadcast(|_| crate::words::Lexicon::forget());
     }
 }
 

@@ -139,7 +139,7 @@ impl<'a> Intake<'a> {
     }
 
     fn read_line(&mut self, source: &(impl Source + ?Sized), line: &[u8]) {
-        let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
+        let text = simdutf8::basic::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
         if !text.is_empty()
             && let Err(error) = source.keep(&text, self)
             && !self.read_damaged(source, &text)

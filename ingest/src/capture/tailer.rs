@@ -16,7 +16,7 @@ use crate::sources::{self, Source};
 use crate::{Policy, repository};
 
 /// How much is read, from all files together, between two commits.
-const BATCH_BYTES: u64 = 24 << 20;
+const BATCH_BYTES: u64 = 12 << 20;
 
 struct Waiting {
     path: PathBuf,

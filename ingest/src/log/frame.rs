@@ -106,7 +106,8 @@ impl Packed {
     pub fn unpack(&self) -> Result<Frame> {
         thread_local!(static ZSTD: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default());
         let packed = &self.bytes[HEADER + 8 * self.keys().len()..];
-        let text = String::from_utf8(ZSTD.with_borrow_mut(|zstd| zstd.decompress(packed, self.plain_bytes()))?)?;
+        let plain = ZSTD.with_borrow_mut(|zstd| zstd.decompress(packed, self.plain_bytes()))?;
+        let text = simdutf8::basic::from_utf8(&plain)?.to_owned();
         let mut ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
         let mut start = ends.next().unwrap_or_default();
         let origin = serde_json::from_str(&text[..start])?;

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::rules::anchored;
+use crate::phrases::Phrases;
 
 pub const ANCHORS: &[&str] = &["secret", "token", "pass", "pwd", "key", "credential", "_auth", "auth\""];
 
@@ -93,13 +94,8 @@ pub fn is_secret_field(name: &str, value: &str) -> bool {
     if name.eq_ignore_ascii_case("authorization") {
         return value.len() >= 16 && !is_placeholder(value);
     }
-    let has_anchor = |at: usize| {
-        let starts_here =
-            |anchor: &&str| name.get(at..at + anchor.len()).is_some_and(|part| part.eq_ignore_ascii_case(anchor));
-        b"stpkca_".contains(&name.as_bytes()[at].to_ascii_lowercase()) && ANCHORS.iter().any(starts_here)
-    };
-    (0..name.len().saturating_sub(2)).any(has_anchor)
-        && judge_name(name).is_some_and(|kind| is_secret(kind, value, true, is_upper(name)))
+    static NAMES: LazyLock<Phrases> = LazyLock::new(|| Phrases::new(ANCHORS));
+    NAMES.is_match(name) && judge_name(name).is_some_and(|kind| is_secret(kind, value, true, is_upper(name)))
 }
 
 fn is_upper(name: &str) -> bool {

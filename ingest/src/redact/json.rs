@@ -62,11 +62,11 @@ impl Fields {
 impl Redactor {
     pub fn json(&self, json: &str, trim: &Trim) -> serde_json::Result<(Masked, Fields)> {
         let mut copy =
-            Copy { redactor: self, out: Vec::with_capacity(json.len().min(4096)), fields: Fields::default() };
+            Copy { redactor: self, out: Vec::with_capacity(json.len().min(8 << 10) * 6), fields: Fields::default() };
         let mut input = serde_json::Deserializer::from_str(json);
         Node { copy: &mut copy, trim, name: "" }.deserialize(&mut input)?;
         input.end()?;
-        Ok((Masked(String::from_utf8(copy.out).map_err(serde::de::Error::custom)?), copy.fields))
+        Ok((Masked(simdutf8::basic::from_utf8(&copy.out).map_err(serde::de::Error::custom)?.into()), copy.fields))
     }
 
     pub fn value(&self, value: &impl Serialize) -> serde_json::Result<Masked> {
@@ -142,7 +142,8 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
         if let Trim::Note(field) | Trim::Take(field) = self.trim {
             self.copy.fields.0[*field as usize] = Some(text.to_string());
         }
-        self.copy.write(&text)
+        json_escape_simd::escape_into(&text, &mut self.copy.out);
+        Ok(())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
@@ -169,7 +170,8 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
                 continue;
             }
             let start = self.copy.out.len();
-            self.copy.write(if rule.is_some() { name.as_ref().into() } else { self.copy.redactor.text(&name) })?;
+            let masked = if rule.is_some() { name.as_ref().into() } else { self.copy.redactor.text(&name) };
+            json_escape_simd::escape_into(&masked, &mut self.copy.out);
             self.copy.out.push(b':');
             fields.next_value_seed(Node { copy: self.copy, trim, name: &name })?;
             self.copy.out.push(b',');

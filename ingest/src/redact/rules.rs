@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use backstory_schemas::MARKER;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::{Find, assignment};
+use crate::phrases::Phrases;
 
 pub const OWN_OUTPUT: &str = "own";
 
@@ -87,19 +87,20 @@ pub const RULES: &[Rule] = &[
 ];
 
 struct Scanner {
-    anchors: AhoCorasick,
+    anchors: Phrases,
     rule_of_anchor: Vec<usize>,
     /// Compiled when an anchor first occurs, since most never do.
     patterns: Vec<OnceLock<Regex>>,
 }
 
 static SCANNER: LazyLock<Scanner> = LazyLock::new(|| {
-    let numbered = RULES.iter().enumerate().flat_map(|(index, rule)| rule.anchors.iter().map(move |a| (index, a)));
-    let (rule_of_anchor, anchors): (Vec<usize>, Vec<&&str>) = numbered.unzip();
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).match_kind(MatchKind::LeftmostLongest);
-    let anchors = builder.build(anchors).expect("the anchors are few and short");
-    Scanner { anchors, rule_of_anchor, patterns: RULES.iter().map(|_| OnceLock::new()).collect() }
+    let numbered = RULES.iter().enumerate().flat_map(|(index, rule)| rule.anchors.iter().map(move |a| (index, *a)));
+    let (rule_of_anchor, anchors): (Vec<usize>, Vec<&str>) = numbered.unzip();
+    Scanner {
+        anchors: Phrases::new(&anchors),
+        rule_of_anchor,
+        patterns: RULES.iter().map(|_| OnceLock::new()).collect(),
+    }
 });
 
 /// Unicode classes would make the patterns a hundred times slower to compile.

@@ -26,14 +26,16 @@ pub use self::view::{Block, Doc, View};
 use crate::batch::{Address, Batch};
 use crate::engine::{Projection, Store};
 use crate::sessions::shared_owner;
-use crate::words;
+use crate::words::Lexicon;
 
 const TERMS: Field = Field::from_field_id(0);
 const ID: Field = Field::from_field_id(1);
 const COLUMNS: [&str; 5] = ["address", "owner", "kind", "time", "length"];
 
 /// BM25 gains little from further repeats. Code and listings are mostly repeats, so there a word counts once.
-const COUNTED_REPEATS: u8 = 3;
+const COUNTED_REPEATS: u32 = 3;
+/// A segment of this many blocks is not merged again: that would take memory and time, and search would gain little.
+const SETTLED_SEGMENT: usize = 60_000;
 const MEMORY_PER_THREAD: usize = 32 << 20;
 /// Tantivy queues documents by count and not by size, so a commit is what bounds the queue.
 const MAX_UNCOMMITTED_BYTES: usize = 48 << 20;
@@ -123,6 +125,7 @@ impl Open {
             // By default a one-line segment counts as the peer of one with 10,000 documents, and both are rewritten.
             let mut policy = LogMergePolicy::default();
             policy.set_min_layer_size(64);
+            policy.set_max_docs_before_merge(SETTLED_SEGMENT);
             writer.set_merge_policy(Box::new(policy));
             self.writer = Some(writer);
         }
@@ -201,7 +204,7 @@ impl Projection for Text {
     fn apply(&self, batch: Batch) -> Result<()> {
         let document = |origin: &Origin, (address, event): &(Address, Event)| {
             let (id, owner, kind, text) = indexed(origin, event)?;
-            let terms = words::index_terms(
+            let terms = Lexicon::spell(
                 &text,
                 if matches!(kind, Kind::ToolInput | Kind::ToolResult) { 1 } else { COUNTED_REPEATS },
             );
@@ -231,7 +234,7 @@ impl Projection for Text {
     }
 }
 
-/// Splits what [`words::index_terms`] joined.
+/// Splits what [`Lexicon::spell`] joined.
 #[derive(Clone, Default)]
 struct Spaces(Token);
 

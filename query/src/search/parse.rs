@@ -15,6 +15,8 @@ const MAX_COMPLETIONS: usize = 12;
 pub struct Word {
     /// A block that has one of these has the word.
     pub spellings: Vec<String>,
+    /// The word without stemming, if it is the whole query.
+    pub exact: Option<String>,
     /// Failing that, a block that has all of these.
     pub parts: Vec<String>,
     /// It stands in a phrase.
@@ -75,7 +77,8 @@ impl Query {
         found.sort_by_key(|(_, quoted)| !quoted);
         let (mut list, last) = (Vec::<Word>::new(), found.len().saturating_sub(1));
         for (index, (word, required)) in found.into_iter().enumerate() {
-            let mut forms = words::forms(word).into_iter();
+            let forms = words::forms(word);
+            let (exact, mut forms) = (words::unstemmed(word, &forms).filter(|_| last == 0), forms.into_iter());
             let Some(whole) = forms
                 .next()
                 .filter(|whole| list.len() < MAX_WORDS && list.iter().all(|known| known.spellings[0] != *whole))
@@ -90,7 +93,7 @@ impl Query {
             {
                 spellings.extend(view.completions(&words::fold(word), MAX_COMPLETIONS)?);
             }
-            list.push(Word { spellings, parts: forms.collect(), required });
+            list.push(Word { spellings, exact, parts: forms.collect(), required });
         }
         let phrases = (0..pieces.len()).filter(|&index| is_quoted(index)).map(|index| sequence(pieces[index]));
         let terms = list

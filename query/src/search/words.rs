@@ -14,6 +14,8 @@ const BLOCK_LENGTH_EFFECT: f32 = 0.5;
 const SESSION_LENGTH_EFFECT: f32 = 0.75;
 /// An identifier that is found only by its parts counts this much.
 const BY_PARTS: f32 = 0.4;
+/// Someone who searches for one word wants that word, and its other forms after it.
+const BY_STEM: f32 = 0.05;
 
 /// What people and agents said is worth more than the files that passed by.
 fn weight(kind: Kind) -> f32 {
@@ -73,6 +75,12 @@ fn postings(view: &View, word: &Word, scope: &Scope) -> Result<Vec<Posting>> {
         anyhow::Ok(found)
     };
     let mut found = of_term(&word.spellings[0], 1.0)?;
+    if let Some(exact) =
+        word.exact.as_ref().map(|exact| of_term(exact, 1.0)).transpose()?.filter(|exact| !exact.is_empty())
+    {
+        let others = found.iter_mut().filter(|(doc, ..)| exact.binary_search_by_key(doc, |(doc, ..)| *doc).is_err());
+        others.for_each(|(.., sureness)| *sureness = BY_STEM);
+    }
     if word.spellings.len() == 1 && word.parts.is_empty() {
         return Ok(found);
     }

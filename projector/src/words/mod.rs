@@ -4,20 +4,26 @@
 //! `camelCase` and `snake_case`, and so is each of its parts. Chinese, Japanese and Korean give each character and
 //! each pair of them.
 
-use std::cell::RefCell;
+mod lexicon;
+mod scan;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use backstory_schemas::text::head;
 use frostem::{Algorithm, Stemmer};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use xxhash_rust::xxh3::xxh3_64;
 
+pub(crate) use self::lexicon::Lexicon;
+pub use self::scan::{each_word, is_cjk};
+
 /// Longer words are hashes and encoded data. Their start stands for them.
 const MAX_WORD_BYTES: usize = 64;
-const MAX_CACHED_WORDS: usize = 100_000;
+/// A shorter word has few forms to be told apart from.
+const MIN_UNSTEMMED_BYTES: usize = 6;
 
 /// Words that say nothing of a topic.
 const STOP_WORDS: &str = "a about after again all also am an and any are as at be because been before being both but \
@@ -44,51 +50,6 @@ pub fn is_everyday(term: Term) -> bool {
     static TERMS: LazyLock<FxHashSet<Term>> =
         LazyLock::new(|| include_str!("everyday.txt").split_whitespace().map(|word| self::term(&stem(word))).collect());
     TERMS.contains(&term)
-}
-
-pub fn is_cjk(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
-        && c != '・'
-}
-
-/// Calls `visit` with the place of each word in `text`.
-pub fn each_word(text: &str, mut visit: impl FnMut(Range<usize>)) {
-    static IN_WORD: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0u8);
-        while byte < 128 {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
-            byte += 1;
-        }
-        table
-    };
-    let (bytes, mut start, mut at) = (text.as_bytes(), 0, 0);
-    while start < bytes.len() {
-        while at < bytes.len() && IN_WORD[bytes[at] as usize] {
-            at += 1;
-        }
-        let wide = bytes.get(at).filter(|byte| !byte.is_ascii()).and_then(|_| text[at..].chars().next());
-        let width = wide.map_or(1, char::len_utf8);
-        // Arrows and box drawing fill tool output, and looking them up in the Unicode tables is slow.
-        let is_symbol = |c: char| matches!(c, '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{2bff}');
-        if wide.is_some_and(|c| !is_symbol(c) && !is_cjk(c) && (c.is_alphanumeric() || is_combining_mark(c))) {
-            at += width;
-            continue;
-        }
-        if at > start {
-            visit(start..at);
-        }
-        if wide.is_some_and(is_cjk) {
-            visit(at..at + width);
-            if let Some(next) = text[at + width..].chars().next().filter(|&next| is_cjk(next)) {
-                visit(at..at + width + next.len_utf8());
-            }
-        }
-        at += width;
-        while at < bytes.len() && bytes[at] < 128 && !IN_WORD[bytes[at] as usize] {
-            at += 1;
-        }
-        start = at;
-    }
 }
 
 /// Lower case, without accents or underscores.
@@ -123,6 +84,13 @@ pub fn forms(word: &str) -> Vec<String> {
     forms
 }
 
+/// A plain word as it is spelled, if its stem in `forms` is shorter. The index has both, so that "virtually" can be found
+/// among a thousand "virtual".
+pub fn unstemmed(word: &str, forms: &[String]) -> Option<String> {
+    let is_plain = forms.len() == 1 && (MIN_UNSTEMMED_BYTES..=MAX_WORD_BYTES).contains(&word.len());
+    is_plain.then(|| fold(word)).filter(|folded| *folded != forms[0])
+}
+
 /// `parseHTTPRequest` has the parts `parse`, `HTTP` and `Request`; `URLs` has one.
 fn camel_parts(word: &str) -> Vec<&str> {
     let bytes = word.as_bytes();
@@ -134,92 +102,15 @@ fn camel_parts(word: &str) -> Vec<&str> {
     cuts.windows(2).map(|cut| &word[cut[0]..cut[1]]).filter(|part| !part.is_empty()).collect()
 }
 
-/// Remembers the terms of the words that this thread has met. Stemming each word afresh would take longer than indexing.
-#[derive(Default)]
-struct Lexicon {
-    words: FxHashMap<u64, Known>,
-    terms: Vec<Term>,
-    /// The terms of each word, each followed by a space.
-    spellings: String,
-    /// Counts the texts, so that a word's count need not be cleared between them.
-    text_number: u32,
-}
-
-struct Known {
-    terms: Range<u32>,
-    spelling: Range<u32>,
-    last_text: u32,
-    count: u8,
-    is_stop_word: bool,
-}
-
-thread_local!(static LEXICON: RefCell<Lexicon> = RefCell::default());
-
-impl Lexicon {
-    /// Calls `visit` for each word with what is known of it, its terms, and their spellings.
-    fn read(text: &str, mut visit: impl for<'a> FnMut(Range<usize>, &Known, &'a [Term], &dyn Fn() -> &'a str)) {
-        LEXICON.with_borrow_mut(|lexicon| {
-            if lexicon.words.len() > MAX_CACHED_WORDS {
-                *lexicon = Self::default();
-            }
-            lexicon.text_number = lexicon.text_number.wrapping_add(1);
-            let Self { words, terms, spellings, text_number } = lexicon;
-            each_word(text, |place| {
-                // The numbers that a file viewer puts before lines are not in the file.
-                let (word, rest) = text.as_bytes()[place.start..].split_at(place.len());
-                if word[0].is_ascii_digit()
-                    && (rest.starts_with("→".as_bytes()) || (rest.starts_with(b"\t") && word.len() < 5))
-                {
-                    return;
-                }
-                let known = words.entry(xxh3_64(word)).or_insert_with(|| {
-                    let (word, starts) = (&text[place.clone()], (terms.len() as u32, spellings.len() as u32));
-                    for form in forms(word) {
-                        terms.push(term(&form));
-                        spellings.extend([form.as_str(), " "]);
-                    }
-                    let (terms, spelling) = (starts.0..terms.len() as u32, starts.1..spellings.len() as u32);
-                    Known {
-                        terms,
-                        spelling,
-                        last_text: 0,
-                        count: 0,
-                        is_stop_word: word.len() < 8 && is_stop_word(word),
-                    }
-                });
-                known.count = if known.last_text == *text_number { known.count.saturating_add(1) } else { 1 };
-                known.last_text = *text_number;
-                let span = |range: &Range<u32>| range.start as usize..range.end as usize;
-                visit(place, known, &terms[span(&known.terms)], &|| &spellings[span(&known.spelling)]);
-            });
-        });
-    }
-}
-
-pub(crate) fn forget_cached() {
-    LEXICON.take();
-}
-
-/// The terms of `text`, separated by spaces, counting each word at most `repeats` times.
-pub(crate) fn index_terms(text: &str, repeats: u8) -> String {
-    let mut spelled = String::with_capacity(text.len() / 2);
-    Lexicon::read(text, |_, known, _, spelling| {
-        if known.count <= repeats {
-            spelled.push_str(spelling());
-        }
-    });
-    spelled
-}
-
 /// Calls `visit` with the place and the terms of each word. It must not itself read words.
 pub fn each_word_with_terms(text: &str, mut visit: impl FnMut(Range<usize>, &[Term])) {
-    Lexicon::read(text, |place, _, terms, _| visit(place, terms));
+    Lexicon::read(text, |place, _, terms| visit(place, terms));
 }
 
 /// The terms of the words that can tell a topic, in order and with repeats.
 pub fn topical_terms(text: &str) -> Vec<Term> {
     let mut found = Vec::new();
-    Lexicon::read(text, |place, known, terms, _| {
+    Lexicon::read(text, |place, known, terms| {
         if !known.is_stop_word && place.len() > 1 {
             found.extend(terms);
         }
@@ -247,16 +138,17 @@ mod tests {
     #[test]
     fn words_become_terms() {
         for (text, expected) in [
-            ("Running tests", "run test"),
+            ("Running tests", "run running test"),
             ("parseHTTPRequest(x)", "parsehttprequest pars http request x"),
             ("MAX_RETRY_COUNT maxRetryCount", "maxretrycount max retri count maxretrycount max retri count"),
             ("foo::bar-baz.rs URLs __init__", "foo bar baz rs url init"),
             ("Café cafe\u{301} ＡＢＣ", "cafe cafe abc"),
             ("用redis缓存", "用 redi 缓 缓存 存"),
             ("  12→return 404", "return 404"),
+            ("get_a getB getC getDe", "geta get getb get getc get getd de"),
             ("go go go go", "go go go"),
         ] {
-            assert_eq!(index_terms(text, 3).trim_end(), expected, "{text}");
+            assert_eq!(Lexicon::spell(text, 3).trim_end(), expected, "{text}");
         }
     }
 }
