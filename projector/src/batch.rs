@@ -1,11 +1,13 @@
 //! A stretch of the log, parsed once for all projections.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use backstory_ingest::log::Frame;
 use backstory_ingest::sources;
 use backstory_schemas::event::{Body, Event};
 use backstory_schemas::record::{Action, Origin};
+use rayon::prelude::*;
 
 use crate::learnings::Rules;
 use crate::story::Story;
@@ -42,7 +44,7 @@ impl From<Frame> for ReadFrame {
     fn from(frame: Frame) -> Self {
         let (mut events, mut unknown, mut unreadable) = (Vec::new(), Vec::new(), 0);
         for (index, row) in frame.rows().enumerate() {
-            match std::panic::catch_unwind(|| sources::events(&frame.origin, row).ok()) {
+            match catch_unwind(|| sources::events(&frame.origin, row).ok()) {
                 Ok(Some((read, unknown_type))) => {
                     events.extend(read.into_iter().map(|event| (Address::new(frame.offset, index), event)));
                     unknown.extend(unknown_type);
@@ -65,6 +67,17 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
+    /// What `derive` makes of each story, by session. One that it fails on costs only itself.
+    pub fn derived<T: Send>(self, derive: impl Fn(&Story) -> Vec<T> + Sync) -> Vec<(&'a String, Vec<T>)> {
+        let guarded = |story: &Story| {
+            catch_unwind(AssertUnwindSafe(|| derive(story))).unwrap_or_else(|_| {
+                tracing::error!("nothing can be derived from the session {}", story.session);
+                Vec::new()
+            })
+        };
+        self.stories.par_iter().map(|story| (&story.session, guarded(story))).collect()
+    }
+
     pub fn events(self) -> impl Iterator<Item = (&'a Origin, Address, &'a Event)> {
         self.frames
             .iter()

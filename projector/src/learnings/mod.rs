@@ -18,7 +18,6 @@ use backstory_schemas::learning::{Curation, Extraction, Lesson, Source, Voice};
 use backstory_schemas::record::{Action, SharedItem};
 use backstory_schemas::{Id, Time, hash};
 use parking_lot::RwLock;
-use rayon::prelude::*;
 use regex::RegexSet;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -186,8 +185,8 @@ impl Projection for Learnings {
 
     fn apply(&self, batch: Batch) -> Result<()> {
         let known = self.statements();
-        let stories = batch.stories.par_iter().filter(|_| batch.rules.heuristic);
-        let mut derived: Vec<_> = stories.map(|story| (&story.session, derive(story, batch.rules))).collect();
+        let mut derived =
+            batch.derived(|story| if batch.rules.heuristic { derive(story, batch.rules) } else { Vec::new() });
         derived.retain(|(session, statements)| {
             let is_known = |statement: &Statement| {
                 known.by_id.get(&statement.source.id).is_some_and(|known| **known == *statement)

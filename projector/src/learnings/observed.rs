@@ -1,12 +1,14 @@
 //! Episodes in the evidence: a command that failed and what made it pass, a stated cause, a tool's limit, an approach
 //! that was dropped.
 
+mod cause;
 mod workaround;
 
 use backstory_schemas::event::Outcome;
-use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
-use backstory_schemas::text::file_name;
+use backstory_schemas::learning::{LearningKind, Lesson, Voice};
 
+use self::cause::diagnosis;
+pub use self::cause::stated_cause;
 use self::workaround::workaround;
 use super::stock;
 use crate::story::errors::ErrorLine;
@@ -73,61 +75,12 @@ fn add_if_new<'a>(lessons: &mut Vec<(&'a Step, Lesson)>, step: &'a Step, lesson:
     }
 }
 
-/// The cause that a turn stated most clearly, if it then changed code. It is tied to the error that it explains when
-/// the failed command passed afterwards, and to the file that was changed.
-fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt]) -> Option<(&'a Step, Lesson)> {
-    let replies = turn.iter().enumerate().filter(|(_, step)| matches!(step.kind, StepKind::Reply { .. }));
-    let causes = replies.flat_map(|(index, step)| {
-        step.notes()
-            .iter()
-            .filter(|note| note.cue == Cue::Cause)
-            .filter_map(move |note| Some((index, note.score, stated_cause(note)?)))
-    });
-    let (index, _, mut lesson) = causes.max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let next_edit = turn[index..].iter().flat_map(Step::edited).next();
-    let edited =
-        next_edit.or_else(|| turn.iter().flat_map(Step::edited).find(|path| lesson.text.contains(file_name(path))));
-    let was_fixed = turn.iter().any(|step| step.edited().next().is_some());
-    let (before, after) = attempts.split_at(attempts.partition_point(|attempt| attempt.index < start + index));
-    let failure = before
-        .iter()
-        .rfind(|attempt| attempt.failed)
-        .filter(|_| after.last().or(before.last()).is_some_and(|last| !last.failed));
-    // The next time that a test fails, it is for another reason.
-    let error = failure.and_then(|failure| failure.errors.iter().find(|error| !error.only_names_a_test()));
-    lesson.triggers.extend(error.map(|error| Trigger::Error(error.signature.to_string())));
-    lesson.triggers.extend(edited.map(|path| Trigger::Path(path.into())));
-    lesson.confidence += if failure.is_some() { 0.1 } else { 0.0 };
-    // Left as it was said, it would read as a fault that is still there.
-    let opening = pattern!(r"(?i-u)^the (?:real )?(?:issue|problem|bug)(?: is clear:| is:?| was:?|:) (?:that )?");
-    lesson.text = opening.replace(&lesson.text, "Cause of a bug that was then fixed: ").into();
-    was_fixed.then_some((&turn[index], lesson))
-}
-
 /// Whether a note is a whole sentence that leans neither on the conversation nor on the state of the work.
 fn lasts(note: &Note) -> bool {
     let leans = pattern!(
         r"(?i-u)\b(?:you|your|above|below|earlier|currently|yet|anyway|here)\b|^(?:added|updated|removed|fixed|changed|recommended|since|without it|the fix)\b"
     );
     !note.text.ends_with([':', '…']) && !is_fleeting(&note.text) && !leans.is_match(&note.text)
-}
-
-pub fn stated_cause(note: &Note) -> Option<Lesson> {
-    let mention = pattern!(r"(?i-u)\w (?:the |a |same )+(?:root cause|culprit)( is| was)?|root cause fix");
-    let only_mentions = mention.captures(&note.text).is_some_and(|found| found.get(1).is_none());
-    let in_passing = pattern!(
-        r"(?i-u)\b(?:i|i've|we're|tests?|imports?|now|still|new|old|these|those|lines? [0-9]+|should|may|already|lint|(?:is|was|are|were) missing)\b|_test\."
-    );
-    // "The issue is…" opens every step of a search. Only one that shows how the fault comes about is worth keeping.
-    let explains = pattern!(r"(?i-u)\b(?:because|so|but|which|causing|while|even|whereas)\b");
-    let text = &*note.text;
-    let is_root = note.weight >= 1.0 && (text.ends_with('.') || text.contains("ause"));
-    let is_particular = text.contains('`') || note.score > 1.1;
-    let is_full = text.ends_with('.') && text.len() >= 70 && is_particular && !in_passing.is_match(text);
-    let is_clear = !only_mentions && (is_root || (note.weight >= 0.8 && is_full && explains.is_match(text)));
-    (note.cue == Cue::Cause && note.score >= 0.9 && text.len() >= 50 && is_clear && lasts(note))
-        .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, text))
-        .or_else(|| limit(note))
 }
 
 /// What a library or a tool will not do, or insists on. It is told from the project's own code, which is about to be
@@ -153,7 +106,9 @@ fn limit(note: &Note) -> Option<Lesson> {
     // Part of an account of the work, or of a list that was run together.
     let narrates = pattern!(r"(?-u)\b(?:I|[Ww]e're)\b|  |[.)][A-Z][a-z]+ ").is_match(&note.text);
     let is_limit = refusal.captures_iter(&note.text).any(is_named) || demand.is_match(&note.text);
-    let text = pattern!(r"(?i-u)^the (?:real )?(?:issue|problem) (?:is|was):? (?:that )?").replace(&note.text, "");
+    let text =
+        pattern!(r"(?i-u)^(?:the (?:real )?(?:issue|problem) (?:is|was):? (?:that )?|(?:issue|problem|root cause): )")
+            .replace(&note.text, "");
     (is_limit && !narrates && note.score >= 0.7 * note.weight && lasts(note))
         .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, &*text))
 }
@@ -166,7 +121,8 @@ fn dropped_approach(note: &Note) -> Option<Lesson> {
 
 /// An agent's preferences and constraints bind nobody.
 pub fn stock_phrase(note: &Note) -> Option<Lesson> {
-    let lesson = stock::lesson(&note.text, Voice::Observed).filter(|_| note.score >= 0.55)?;
+    let lesson = stock::lesson(&note.text, Voice::Observed)
+        .filter(|_| note.score >= 0.55 && !pattern!(r"(?-u)\blines? [0-9]").is_match(&note.text))?;
     let binds = matches!(lesson.kind, LearningKind::Preference | LearningKind::Constraint);
     (!binds).then(|| Lesson { confidence: (lesson.confidence - 0.05).max(lesson.kind.floor()), ..lesson })
 }

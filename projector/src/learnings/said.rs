@@ -53,6 +53,17 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
     const PRACTICE: &str = "use|run|commit|push|add|put|write|edit|touch|modify|create|delete|remove|amend|rebase|merge|force|squash|skip|mock|call|import|install|include|mention|ask|check|keep|prefer|log|print|hardcode|disable|change|make|update|format|test|deploy|start|open|sign|name|wrap|return|do|leave|store|pass|read";
     let standing =
         pattern!(&format!(r"{CLAUSE}(?:never(?: ever)?|always|don'?t ever|do not ever) (?:[a-z]+-)?(?:{PRACTICE})\b"));
+    // At the very start any verb will do, unless its form shows that the subject was left out.
+    let opens_with_order =
+        pattern!(r"(?i-u)^(?:please )?(?:always|never) ([a-z]+) ").captures(sentence).is_some_and(|found| {
+            let tells = pattern!(
+                r"(?i-u)(?:ed|ing|[^s]s|ly)$|^(?:mind|got|saw|seen|ran|knew|thought|heard|made|said|good|true|false)$"
+            );
+            !tells.is_match(&found[1]) && !is_stop_word(&found[1])
+        });
+    let convention = pattern!(
+        r"(?i-u)^(?:the |our |all )?(?:commit|pr|branch)(?: (?:and|or) \w+)? (?:messages|titles|names|descriptions) (?:should|must)\b"
+    );
     let forbids = pattern!(&format!(
         r"{CLAUSE}(?:(?:don'?t|do not) (?:use|run|commit|push|amend|rebase|force|squash|skip|mock|install|hardcode|edit|add)|stop (?:using|running|adding|committing|pushing))\b"
     ));
@@ -84,8 +95,8 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
     }
     let emphatic = in_refusal || general.is_match(sentence) || corrects.is_match(sentence);
     let confidence = match () {
-        () if standing.is_match(sentence) => 0.9,
-        () if from_now_on.is_match(sentence) => 0.85,
+        () if standing.is_match(sentence) || opens_with_order => 0.9,
+        () if from_now_on.is_match(sentence) || convention.is_match(sentence) => 0.85,
         () if by_design.is_match(sentence) => 0.75,
         () if customary.is_match(sentence) && (emphatic || sentence.contains(" not ")) => 0.8,
         () if (forbids.is_match(sentence) || replaces.is_match(sentence)) && emphatic => 0.75,

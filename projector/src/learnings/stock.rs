@@ -34,7 +34,11 @@ const PHRASES: &[(Kind, f32, &str)] = &[
         0.75,
         r"\b(?:found|used|there's|there is) a workaround\b[ -~]{12}|\bworkaround (?:is|was) [ -~]{12}|(?:^|\b(?:a|the|my|our) )workaround: [ -~]{12}",
     ),
-    (Kind::Lesson, 0.75, r"\blesson(?: here| learned)?(?: is| was|:)[ -~]{12}|\b(?:i|we) learned that [ -~]{12}"),
+    (
+        Kind::Lesson,
+        0.75,
+        r"(?:^|\b(?:the|a|key|main|one|my|our) )lesson(?: here| learned)?(?: is| was|:)[ -~]{12}|\b(?:i|we) learned that [ -~]{12}",
+    ),
     (
         Kind::Mistake,
         0.7,
@@ -57,7 +61,8 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 
 pub fn lesson(sentence: &str, voice: Voice) -> Option<Lesson> {
     const VAGUE: &[&str] = &["a", "and", "current", "fyi", "latest", "my", "new", "note", "now", "our", "that", "the"];
-    let mut matches = PHRASES.iter().zip(&*PATTERNS).filter(|_| !sentence.ends_with('?'));
+    let mut matches =
+        PHRASES.iter().zip(&*PATTERNS).filter(|_| !sentence.ends_with('?') && !sentence.contains("next version is"));
     let ((kind, confidence, _), found) =
         matches.find_map(|(phrase, pattern)| Some((phrase, pattern.captures(sentence)?)))?;
     let subject = found.name("subject").map(|subject| {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use backstory_ingest::phrases::Phrases;
 use backstory_schemas::text::clip;
 
 use super::prose::{pattern, plain, prose_lines, sentences};
@@ -141,13 +141,11 @@ pub struct Note {
     pub text: Box<str>,
 }
 
-static FINDER: LazyLock<(AhoCorasick, Vec<(Cue, f32)>)> = LazyLock::new(|| {
+static FINDER: LazyLock<(Phrases, Vec<(Cue, f32)>)> = LazyLock::new(|| {
     let each =
-        PHRASES.iter().flat_map(|(cue, weight, phrases)| phrases.iter().map(move |phrase| (phrase, (*cue, *weight))));
-    let (phrases, cues): (Vec<&&str>, _) = each.unzip();
-    let mut builder = AhoCorasick::builder();
-    builder.ascii_case_insensitive(true).kind(Some(AhoCorasickKind::DFA)).match_kind(MatchKind::LeftmostLongest);
-    (builder.build(phrases).expect("the phrases are few and short"), cues)
+        PHRASES.iter().flat_map(|(cue, weight, phrases)| phrases.iter().map(move |phrase| (*phrase, (*cue, *weight))));
+    let (phrases, cues): (Vec<&str>, _) = each.unzip();
+    (Phrases::new(&phrases), cues)
 });
 
 /// The best few, in the order in which they stand.
@@ -174,7 +172,19 @@ pub fn find(text: &str) -> Vec<Note> {
             let next =
                 || parts.get(position + 1).map(|next| (*next).to_owned()).or_else(|| all_first(lines.get(index + 1)?));
             let Some(text) = (if announces { next() } else { Some((*sentence).to_owned()) }) else { continue };
-            let text = without_preamble(&text);
+            let mut text = without_preamble(&text);
+            // A cause is often set up in one sentence, and shown to do harm in the next.
+            let is_bare = cue == Cue::Cause
+                && weight >= 0.9
+                && !pattern!(r"(?i-u)\b(?:because|so|but|which|causing)\b").is_match(&text);
+            let sequel = parts
+                .get(position + 1 + usize::from(announces))
+                .filter(|next| is_bare && text.len() + next.len() < MAX_CHARACTERS);
+            if let Some(sequel) =
+                sequel.filter(|next| next.ends_with('.') && standalone(&format!("{text} {next}")) >= standalone(&text))
+            {
+                text = format!("{text} {sequel}");
+            }
             let score = weight * standalone(&text);
             notes.extend((score > 0.25).then(|| Note { cue, weight, score, text: clip(&text, MAX_CHARACTERS).into() }));
         }

@@ -195,11 +195,7 @@ impl Projection for Tasks {
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {
-        let derived: Vec<_> = batch
-            .stories
-            .par_iter()
-            .map(|story| (&story.session, derive(story).into_iter().map(Packed::from).collect::<Vec<_>>()))
-            .collect();
+        let derived = batch.derived(|story| derive(story).into_iter().map(Packed::from).collect());
         let shared: Vec<&Action> = batch.actions().map(|(_, _, action)| action).collect();
         let shared: Vec<Packed> = shared.into_par_iter().filter_map(colleagues).map(Packed::from).collect();
         let revision = self.revision() + 1;

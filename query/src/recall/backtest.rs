@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use backstory_projector::sessions::{Project, SessionInfo};
 use backstory_projector::story::errors;
+use backstory_projector::tasks::StoredTask;
 use backstory_schemas::event::{Body, Event, NoteKind, Outcome, ToolCall, Via};
 use backstory_schemas::moment::{Answer, Backtest, BacktestReport, Occasion, Replayed};
 use backstory_schemas::text::{self, line};
@@ -19,9 +20,18 @@ use super::ready::Ready;
 use super::state::State;
 use crate::Memory;
 
-impl World for Project {
+struct Recorded<'a> {
+    memory: &'a Memory,
+    project: &'a Project,
+}
+
+impl World for Recorded<'_> {
     fn relative<'a>(&self, path: &'a str) -> Option<&'a str> {
-        Self::relative(self, path)
+        self.project.relative(path)
+    }
+
+    fn lines_written(&self, task: &StoredTask, file: &str) -> Vec<u32> {
+        self.memory.lines_written(self.project, task, file)
     }
 }
 
@@ -145,7 +155,7 @@ impl Memory {
                     past: &Past::of(earlier),
                     lore: &lore,
                     toolbox: &toolbox,
-                    world: &*project,
+                    world: &Recorded { memory: self, project: &project },
                     session: &session.id,
                     is_subagent: false,
                     branch: first_task.map_or(&session.branch, |card| &card.stored.task.branch),

@@ -24,6 +24,16 @@ pub struct Tree<'a> {
     pub path: String,
 }
 
+impl Memory {
+    pub(super) fn lines_written(&self, project: &Project, task: &StoredTask, file: &str) -> Vec<u32> {
+        let edits = self.projections.edits.between(task.task.started, task.task.ended).unwrap_or_default().into_iter();
+        let own = edits.filter(|edit| {
+            edit.owner == task.owner && project.relative(&edit.print.path).unwrap_or(&edit.print.path) == file
+        });
+        own.flat_map(|edit| edit.print.added).collect()
+    }
+}
+
 impl World for Tree<'_> {
     fn relative<'a>(&self, path: &'a str) -> Option<&'a str> {
         self.project.relative(path)
@@ -35,6 +45,10 @@ impl World for Tree<'_> {
 
     fn stale(&self, task: &StoredTask, count: usize) -> Vec<Stale> {
         self.memory.stale(task, &self.path, count).unwrap_or_default()
+    }
+
+    fn lines_written(&self, task: &StoredTask, file: &str) -> Vec<u32> {
+        self.memory.lines_written(&self.project, task, file)
     }
 
     fn instructions(&self) -> String {

@@ -51,7 +51,12 @@ impl Part {
         } else {
             self.does_work() && self.program() != "rm"
         };
-        2 * kept >= failed.words.len() && same_job && same_kind
+        // `npm run`, after `npm run docs`, only asks what there is.
+        let only_lists = failed
+            .words
+            .strip_prefix(&self.words[..])
+            .is_some_and(|rest| rest.iter().any(|word| !word.starts_with('-')) && !rest[0].starts_with('-'));
+        2 * kept >= failed.words.len() && same_job && same_kind && !only_lists
     }
 }
 
@@ -69,11 +74,16 @@ pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) ->
     let lasting = pattern!(
         r"(?i-u)command not found|unknown (?:flag|option|command|shorthand|argument|json field)|(?:unrecognized|invalid|illegal|unexpected) (?:option|argument|flag)|no (?:such )?(?:task|script|target|rule)|missing script|not (?:installed|supported|trusted|permitted)|no module named|cannot find module|permission denied|environment variable|is not set|build constraints|deprecated|requires|externally-managed|connection refused|no upstream|eresolve|eacces"
     );
-    let sets_up = pattern!(r"(?-u)\b(?:install|ci|up|start|generate|migrate|trust|login|tidy|sync|setup|init)\b");
+    let sets_up =
+        pattern!(r"(?-u)\b(?:install|ci|up|start|generate|migrate|trust|login|tidy|sync|setup|init|pull|restore)\b");
     let lasting_error = failure.errors.iter().find(|error| lasting.is_match(&error.text));
     let error = lasting_error.or_else(|| failure.errors.iter().find(|error| !error.only_names_a_test()))?;
     // What lies in a temporary folder is gone tomorrow.
     let failed = culprit(failure.line, error).filter(|part| !part.words[0].starts_with("/tmp/"))?;
+    // Backticks in a quoted text run its words, which says nothing of the command.
+    if error.text.contains("command not found") && failed.text.contains('`') {
+        return None;
+    }
     let unchanged_until = |attempt: &&Attempt| {
         story.steps[failure.index..attempt.index].iter().all(|step| step.edited().next().is_none())
     };

@@ -47,6 +47,11 @@ pub trait World {
         Vec::new()
     }
 
+    /// The hashes of the lines that a task added to `file`.
+    fn lines_written(&self, _task: &StoredTask, _file: &str) -> Vec<u32> {
+        Vec::new()
+    }
+
     /// What `CLAUDE.md` and `AGENTS.md` already tell the agent.
     fn instructions(&self) -> String {
         String::new()

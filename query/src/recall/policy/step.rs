@@ -20,6 +20,8 @@ const ADDRESSED: f32 = 0.7;
 const PLAN_LENIENCY: f32 = 0.7;
 /// The confidence of a rule that was plainly meant to stand.
 const FIRM: f32 = 0.8;
+/// What a lesson gains by coming from a change to the file at hand.
+const SAME_FILE: f32 = 0.06;
 const MAX_PLAN_BYTES: usize = 20_000;
 
 /// The plan that a call puts before the user, or writes to a file that is named for one.
@@ -44,7 +46,7 @@ impl Policy<'_> {
             let (id, lesson) = (learning.id, &learning.lesson);
             // A lesson on a file is about one corner of it, and matters only to an edit of that corner.
             let score = if lesson.voice == Voice::Observed {
-                self.closeness(state, &lesson.text, &self.lore.terms[at], &edit_terms()) + reasoning::SAME_FILE
+                self.closeness(state, &lesson.text, &self.lore.terms[at], &edit_terms()) + SAME_FILE
             } else {
                 1.0
             };
@@ -59,9 +61,16 @@ impl Policy<'_> {
                 ));
             }
         }
-        for file in call.edited().filter_map(|path| self.world.relative(path)) {
-            if !state.done.contains(&hash([file])) {
-                candidates.extend(self.task_for_file(state, file, &edit_terms()));
+        for effect in &call.effects {
+            if let Effect::Edit { path, old, new } = effect
+                && let Some(file) = self.world.relative(path).filter(|file| !state.done.contains(&hash([file])))
+            {
+                candidates.extend(self.task_for_file(
+                    state,
+                    file,
+                    &edit_terms(),
+                    &reasoning::displaced(head(old, 8000), new),
+                ));
             }
         }
         let mut items = self.choose(state, candidates);

@@ -1,35 +1,42 @@
-//! Which past task is worth an interruption: one with a note on the very thing that is being edited or thought through.
+//! Which past task is worth an interruption: one with a note on the very lines that are being changed, or on the very
+//! thing that is being thought through.
 
+use backstory_projector::edits::line_hash;
 use backstory_projector::story::notes;
 use backstory_projector::story::prose::{pattern, sentences};
 use backstory_projector::words::{self, Term};
 use backstory_schemas::text::line;
+use rustc_hash::FxHashSet;
 
 use crate::recall::item::{Item, quote};
 use crate::recall::past::{Bearing, Card, Past};
 use crate::recall::policy::Policy;
 use crate::recall::state::State;
 
-/// What a note gains by coming from a change to the file at hand.
-pub const SAME_FILE: f32 = 0.06;
+/// What a note gains by coming from the task that wrote the lines at hand.
+const SAME_LINES: f32 = 0.2;
 /// Among this few tasks, one that changed the same file or is on the same subject is likely to matter, note or no note.
 const SHORT_HISTORY: usize = 8;
 /// The score of such a task.
 const LIKELY: f32 = 0.66;
 /// The notes of this many of the closest tasks are compared with the thinking.
 const COMPARED: usize = 12;
-
 /// A note must be matched within this many neighbouring sentences of thinking.
 const PASSAGE: usize = 4;
+/// The agent already has a note if the request holds this share of its words.
+const TOLD: f32 = 0.7;
 
-/// Whether a note tells what was settled, rather than a step on the way there or an entry in a list of changes.
+/// Whether a note gives a cause or a reason that was settled, rather than a step on the way or an entry in a list.
 fn is_settled(note: &str) -> bool {
     let unsettled = pattern!(
-        r"(?ix-u)\b(?:issue|problem|bug)(?:\ is\b|:)|_test\b|^`[[:graph:]]+`\ -\ |^the\ (?:function|code|change)\b
-          |\b(?:we|tests?|lines?\ [0-9]+|needs?\ to|should|looking|already|still|missing|would|i\ can't|fails|failing)\b
-          |^(?:before|after|updated?|fixed|added|uses|change|i'll|root\ cause\ fix)\b"
+        r"(?ix-u)\b(?:issue|problem|bug)(?:\ is\b|:)|_test\b|^`[[:graph:]]+`\ (?:-|(?u:—))|^the\ (?:function|code|change)\b
+          |\b(?:we|tests?|lines?\ [0-9]+|needs?\ to|should|looking|already|still|missing|would|could|i\ can't|fails|failing|i\ see|current)\b
+          |^(?:before|after|updated?|fix(?:ed)?|add(?:ed)?|uses?|change|i'll|now|actually|similarly|root\ cause\ fix)\b"
     );
-    !unsettled.is_match(note) && notes::standalone(note) >= 1.0
+    let reasons = pattern!(
+        r"(?i-u)\b(?:because|since|so|to (?:avoid|prevent|keep)|otherwise|which|cause[ds]?|must|requires|(?:bug|problem|issue) was|doesn't|don't|won't|can't)\b"
+    );
+    !unsettled.is_match(note) && reasons.is_match(note) && notes::standalone(note) >= 1.0
 }
 
 /// The identifiers of several parts in `text`, each as a whole.
@@ -41,12 +48,19 @@ fn identifiers(text: &str) -> Vec<Term> {
     found
 }
 
+/// The lines that an edit takes out or alters, each with its hash. A brace or an `else` could be anybody's.
+pub(super) fn displaced<'a>(old: &'a str, new: &str) -> Vec<(u32, &'a str)> {
+    let kept: FxHashSet<u32> = new.lines().filter_map(line_hash).collect();
+    let lines = old.lines().filter(|line| line.trim().len() >= 16).filter_map(|line| Some((line_hash(line)?, line)));
+    lines.filter(|(hash, _)| !kept.contains(hash)).collect()
+}
+
 impl Policy<'_> {
     /// From 0 to 1, how surely a note with the sorted `terms` is about a text with the sorted terms `at_hand`. They must
     /// share much of the note, and more of it if they share no rare identifier, or the request is about something else.
     pub(super) fn closeness(&self, state: &State, note: &str, terms: &[Term], at_hand: &[Term]) -> f32 {
         let shared = self.past.overlap(terms, at_hand);
-        if shared < 1.0 {
+        if shared < 1.0 || words::coverage(terms, &state.request) >= TOLD {
             return 0.0;
         }
         let share = shared / self.past.overlap(terms, terms);
@@ -69,23 +83,48 @@ impl Policy<'_> {
         counts.then(|| (LIKELY, self.gist(card, at_hand)))
     }
 
-    /// Of the tasks that changed `file`, the one with the note that is closest to the edit.
-    pub(super) fn task_for_file(&self, state: &State, file: &str, edit: &[Term]) -> Option<Item> {
+    /// The task's note on those of the `displaced` lines that it wrote. While they stand, so does their reason.
+    fn on_its_lines(
+        &self,
+        state: &State,
+        card: &Card,
+        file: &str,
+        displaced: &[(u32, &str)],
+    ) -> Option<(f32, Option<String>)> {
+        let note_on = |lines: &mut dyn Iterator<Item = &(u32, &str)>| {
+            let at_hand = words::term_set(&lines.map(|(_, line)| *line).collect::<Vec<_>>().join("\n"));
+            self.noted(card, |note, terms| (self.closeness(state, note, terms, &at_hand) + SAME_LINES).min(0.9))
+        };
+        // No part is closer than the whole, which spares most tasks the look at their edits.
+        note_on(&mut displaced.iter())?;
+        let written = self.world.lines_written(&card.stored, file);
+        note_on(&mut displaced.iter().filter(|(hash, _)| written.contains(hash)))
+    }
+
+    /// Of the tasks that changed `file`, the one that bears most on an edit with the terms `edit`.
+    pub(super) fn task_for_file(
+        &self,
+        state: &State,
+        file: &str,
+        edit: &[Term],
+        displaced: &[(u32, &str)],
+    ) -> Option<Item> {
         let place = |card: &Card| card.stored.task.files.iter().position(|changed| changed == file);
         let known = self.past.cards.iter().filter(|card| self.is_news(state, card));
         let cards: Vec<(&Card, usize)> = known.filter_map(|card| Some((&**card, place(card)?))).collect();
         let finished = cards.iter().rev().filter(|(card, _)| self.is_knowledge(state, card));
         let told = finished.filter_map(|&(card, at)| {
             let is_its_own = cards.len() == 1 && at < 3 && card.stored.task.files.len() <= 6;
-            let noted = self.noted(card, |note, terms| self.closeness(state, note, terms, edit) + SAME_FILE);
-            Some((noted.or_else(|| self.likely(card, edit, is_its_own))?, card, at))
+            let noted = self
+                .on_its_lines(state, card, file, displaced)
+                .map(|noted| (noted, "wrote the lines being changed in"));
+            Some((noted.or_else(|| Some((self.likely(card, edit, is_its_own)?, "changed")))?, card, at))
         });
-        let ((score, note), card, at) = told.max_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
+        let (((score, note), did), card, at) = told.max_by(|a, b| a.0.0.0.total_cmp(&b.0.0.0))?;
         let is_stale = self.world.stale(&card.stored, at + 1).iter().any(|stale| stale.file == file);
         let since = if is_stale { ", which has changed since" } else { "" };
-        let details: Vec<String> =
-            [format!("It changed {}{since}.", line(file, 200))].into_iter().chain(note).collect();
-        Some(Item::task(&card.stored.task, &details, score, format!("it changed {file}")))
+        let details: Vec<String> = [format!("It {did} {}{since}.", line(file, 200))].into_iter().chain(note).collect();
+        Some(Item::task(&card.stored.task, &details, score, format!("it {did} {file}")))
     }
 
     /// The tasks that thought through what `thinking` does.
@@ -101,10 +140,10 @@ impl Policy<'_> {
             compared.map(|passage| self.closeness(state, note, noted, passage)).fold(0.0, f32::max)
         };
         let item = |Bearing { card, shared, share, .. }| {
-            // A big task shares some words with any thought, so its title must be among them.
+            // A big task shares some words with any thought, so it is known by its title alone.
             let title = words::term_set(&card.stored.task.title);
             let of_title = self.past.overlap(&title, &terms);
-            let same_subject = (shared >= 3.0 && share >= 0.45 && of_title > 0.0)
+            let same_subject = (card.is_small() && shared >= 3.0 && share >= 0.45 && of_title > 0.0)
                 || (of_title >= 1.5 && of_title >= 0.6 * self.past.overlap(&title, &title));
             let (score, note) = self.noted(card, in_a_passage).or_else(|| self.likely(card, &terms, same_subject))?;
             let details: Vec<String> = note.into_iter().chain(self.files_sentence(card, 2)).collect();
@@ -120,12 +159,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_was_settled_is_worth_an_interruption() {
+    fn only_a_settled_reason_is_worth_an_interruption() {
         for (note, expected) in [
-            ("`Ledger::post` now takes the tenant instead of reading it from the request.", true),
+            ("`Ledger::post` takes the tenant as an argument, because jobs have no request to read it from.", true),
             ("The bug was that `expiresAt` was compared in local time, so tokens died early.", true),
+            ("`Ledger::post` now takes the tenant instead of reading it from the request.", false),
             ("The issue is that `expiresAt` is empty by the time that it is read.", false),
-            ("Updated `ledger.rs` to call `post_all` instead of looping over the rows.", false),
+            ("Now update `ledger.rs` to call `post_all`, so that the rows are written together.", false),
         ] {
             assert_eq!(is_settled(note), expected, "{note}");
         }
