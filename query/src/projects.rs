@@ -1,14 +1,16 @@
 //! Projects and sessions, as users name and see them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use backstory_ingest::log::session_hash;
 use backstory_ingest::sources;
+use backstory_projector::learnings::Home;
 use backstory_projector::sessions::{Project, SessionInfo};
-use backstory_schemas::search;
-use backstory_schemas::text::file_name;
+use backstory_schemas::text::{file_name, head, within};
+use backstory_schemas::{Time, search};
 use rustc_hash::FxHashSet;
 
 use crate::Memory;
@@ -26,6 +28,11 @@ impl Memory {
     /// The project that a user means by a directory, or by the name of its folder.
     pub fn project_named(&self, name: &str) -> Result<Arc<Project>> {
         if name.starts_with('/') {
+            // A mistyped path would otherwise mean the repository around it.
+            ensure!(
+                Path::new(name).exists() || self.was_recorded(name)?,
+                "there is no directory {name}, and none was recorded: `backstory projects` lists the projects"
+            );
             return Ok(self.project_at(name).0);
         }
         let projects = self.projections.sessions.projects();
@@ -41,13 +48,46 @@ impl Memory {
         }
     }
 
+    /// Whether anything stored names this directory, or a working tree around it that is gone.
+    fn was_recorded(&self, directory: &str) -> Result<bool> {
+        let (sessions, statements) = (&self.projections.sessions, self.projections.learnings.statements());
+        let is_gone_tree = |tree: &String| within(directory, tree).is_some() && !Path::new(tree).exists();
+        Ok(sessions.projects().all().flat_map(|project| &project.trees).any(is_gone_tree)
+            || sessions.all().iter().flat_map(|session| &session.directories).any(|entered| entered.path == directory)
+            || statements.by_id.values().any(|it| matches!(&it.home, Home::Directory(home) if home == directory))
+            || self.registry()?.entries.values().any(|entry| entry.tool.project.as_deref() == Some(directory)))
+    }
+
+    /// Refuses an agent that is neither built in nor in any session.
+    pub fn check_agent(&self, agent: &str) -> Result<()> {
+        if sources::named(agent).is_some() {
+            return Ok(());
+        }
+        let sessions = self.projections.sessions.all();
+        let built_in = sources::SOURCES.iter().map(|source| source.agent());
+        let known: BTreeSet<&str> = built_in.chain(sessions.iter().map(|session| session.agent.as_str())).collect();
+        ensure!(
+            known.iter().any(|known| known.eq_ignore_ascii_case(agent)),
+            "there is no agent {agent:?}, only {}",
+            Vec::from_iter(known).join(", ")
+        );
+        Ok(())
+    }
+
+    /// Refuses filters that nothing could pass, since an empty result would hide the mistake.
+    pub fn check_filters(&self, agent: Option<&str>, since: Option<Time>, until: Option<Time>) -> Result<()> {
+        let is_forward = since.zip(until).is_none_or(|(since, until)| since < until);
+        ensure!(is_forward, "`since` must be earlier than `until`: swap them");
+        agent.map_or(Ok(()), |agent| self.check_agent(agent))
+    }
+
     /// The session with this id, or the one whose id starts so.
     pub fn session_named(&self, id: &str) -> Result<Option<Arc<SessionInfo>>> {
         if let Some(session) = self.projections.sessions.get(id) {
             return Ok(Some(session));
         }
         let mut matches = self.projections.sessions.all();
-        matches.retain(|session| id.len() >= MIN_PREFIX && session.id.starts_with(&id.to_lowercase()));
+        matches.retain(|session| id.len() >= MIN_PREFIX && head(&session.id, id.len()).eq_ignore_ascii_case(id));
         if matches.len() > 1 {
             bail!("{} sessions start with {id}: give more of the id", matches.len());
         }

@@ -70,6 +70,9 @@ data! {
         pub mend: String,
         /// Whether new history is being missed.
         pub stops_capture: bool,
+        /// Whether `doctor` fails on it even if capture goes on.
+        #[serde(default)]
+        pub is_fault: bool,
     }
 
     /// Returns once all that is on disk now is in every projection.
@@ -189,7 +192,11 @@ data! {
 
 impl Problem {
     pub fn new(what: impl Into<String>, mend: impl Into<String>) -> Self {
-        Self { what: what.into(), mend: mend.into(), stops_capture: false }
+        Self { what: what.into(), mend: mend.into(), stops_capture: false, is_fault: false }
+    }
+
+    pub fn faulty(self) -> Self {
+        Self { is_fault: true, ..self }
     }
 
     pub fn stopping_capture(self) -> Self {

@@ -1,9 +1,13 @@
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use jiff::civil::{Date, DateTime};
+use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp};
+use jiff::{Span, Timestamp, ToSpan};
+
+const DAY_FORMATS: [&str; 7] = ["%Y-%m-%d", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%B %d %Y", "%b %d %Y"];
 
 /// Milliseconds since 1970, written as RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -45,30 +49,53 @@ impl Time {
         self.civil(&TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
     }
 
-    /// Reads a time as people type it: an instant, a local date or month, `today`, `yesterday`, or an age like `3d`.
-    pub fn typed(text: &str, now: Self, zone: &TimeZone) -> Result<Self, String> {
+    /// Where a time that a person typed begins: an instant, a local day, month or year, or an age like `3d`.
+    pub fn start_of(text: &str) -> Result<Self, String> {
+        Ok(Self::typed(text, Self::now(), &TimeZone::system())?.start)
+    }
+
+    /// Where it ends, which for a day, month or year is the start of the next.
+    pub fn end_of(text: &str) -> Result<Self, String> {
+        Ok(Self::typed(text, Self::now(), &TimeZone::system())?.end)
+    }
+
+    fn typed(text: &str, now: Self, zone: &TimeZone) -> Result<Range<Self>, String> {
         let spelled = text.trim().replace('/', "-");
-        let local = now.timestamp().to_zoned_datetime(zone.clone());
+        let (word, local) = (spelled.to_ascii_lowercase(), now.timestamp().to_zoned_datetime(zone.clone()));
         let in_zone = |civil: DateTime| zone.to_timestamp(civil).ok();
-        let midnight = |date: Date| in_zone(date.into());
-        let written_out = || {
-            let formats = ["%Y-%m-%d", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%B %d %Y", "%b %d %Y"];
-            let year_first = spelled.split('-').next().is_some_and(|year| year.len() >= 4);
-            let mut dates = formats.iter().filter(|_| year_first).map(|format| Date::strptime(format, &spelled));
-            dates.find_map(Result::ok).or_else(|| format!("{spelled}-01").parse().ok())
+        let period = |first: Date, length: Span| {
+            Some(in_zone(first.into())?.into()..in_zone(first.checked_add(length).ok()?.into())?.into())
         };
-        let found = match spelled.to_ascii_lowercase().as_str() {
-            "today" => midnight(local.date()),
-            "yesterday" => local.date().yesterday().ok().and_then(midnight),
-            age => (spelled.parse::<Timestamp>().ok())
-                .or_else(|| in_zone(spelled.parse().ok()?))
-                .or_else(|| midnight(written_out()?))
-                .or_else(|| Some(local.checked_sub(age.parse::<Span>().ok()?.abs()).ok()?.timestamp())),
+        let opening = spelled.split('-').next().unwrap_or_default();
+        let is_year = opening.len() == 4 && opening.bytes().all(|byte| byte.is_ascii_digit());
+        let formats = DAY_FORMATS.iter().filter(|_| opening.len() >= 4);
+        let day = match word.as_str() {
+            "today" => Some(local.date()),
+            "yesterday" => local.date().yesterday().ok(),
+            _ => (formats.clone().find_map(|format| Date::strptime(format, &spelled).ok()))
+                .or_else(|| spelled.parse().ok().filter(|_| !spelled.contains(['t', 'T', ' ']))),
         };
-        found.map(Self::from).ok_or_else(|| {
-            format!(
-                "cannot read {text:?} as a time: write the year first, as in 2026-02-09, or an age such as 3d or 2w"
-            )
+        let completed = |rest: &str| Date::strptime(DAY_FORMATS[0], spelled.clone() + rest).ok().filter(|_| is_year);
+        let instant = || spelled.parse::<Timestamp>().ok().or_else(|| in_zone(spelled.parse().ok()?));
+        let age = word.parse::<Span>().ok();
+        let has_unit = |unit| word.split(|c: char| !c.is_ascii_alphabetic()).any(|letters| letters == unit);
+        if age.is_some() && has_unit("m") && !has_unit("h") && !word.starts_with('p') {
+            return Err(format!("{text:?} could be minutes or months: write 3min or 3mo"));
+        }
+        let found = (day.and_then(|day| period(day, 1.day())))
+            .or_else(|| period(completed("-01")?, 1.month()))
+            .or_else(|| period(completed("-01-01")?, 1.year()))
+            .or_else(|| {
+                let moment = instant().or_else(|| Some(local.checked_sub(age?.abs()).ok()?.timestamp()))?.into();
+                Some(moment..moment)
+            });
+        found.ok_or_else(|| {
+            let cause = if is_year || formats.clone().any(|format| strtime::parse(format, &spelled).is_ok()) {
+                "there is no such date or time of day"
+            } else {
+                "write the year first, as in 2026-02-09, or an age such as 12h, 3d, 2w, 3mo or 1y"
+            };
+            format!("cannot read {text:?} as a time: {cause}")
         })
     }
 }
@@ -120,12 +147,39 @@ mod tests {
             ("Yesterday", Some("2026-03-08T22:00:00.000Z")),
             ("3d", Some("2026-03-07T12:00:00.000Z")),
             ("2 weeks ago", Some("2026-02-24T12:00:00.000Z")),
+            ("2026", Some("2025-12-31T22:00:00.000Z")),
+            ("3min", Some("2026-03-10T11:57:00.000Z")),
+            ("1h30m", Some("2026-03-10T10:30:00.000Z")),
+            ("3mo", Some("2025-12-10T12:00:00.000Z")),
+            ("1y", Some("2025-03-10T12:00:00.000Z")),
             ("01/02/2026", None),
             ("01/02/26", None),
             ("soon", None),
         ] {
-            let read = Time::typed(typed, now, &zone).ok().map(|time| time.to_string());
+            let read = Time::typed(typed, now, &zone).ok().map(|time| time.start.to_string());
             assert_eq!(read.as_deref(), expected, "{typed}");
+        }
+        for (typed, hours) in [
+            ("today", 24),
+            ("9 Feb 2026", 24),
+            ("20260209", 24),
+            ("2026-02", 28 * 24),
+            ("2026", 365 * 24),
+            ("2026-02-09 00:00", 0),
+            ("3d", 0),
+        ] {
+            let Range { start, end } = Time::typed(typed, now, &zone).unwrap();
+            assert_eq!(end.since(start), hours * Time::HOUR, "{typed}");
+        }
+        for (typed, cause) in [
+            ("3m", "minutes or months"),
+            ("1y 3 M ago", "minutes or months"),
+            ("2026-02-30", "no such date"),
+            ("30 Feb 2026", "no such date"),
+            ("2026-13", "no such date"),
+            ("01/02/2026", "year first"),
+        ] {
+            assert!(Time::typed(typed, now, &zone).unwrap_err().contains(cause), "{typed}");
         }
     }
 }

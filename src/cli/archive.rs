@@ -33,8 +33,8 @@ struct What {
     /// A project's sessions, learnings and tools
     #[arg(long, value_name = "DIR", value_parser = filters::project)]
     project: Option<String>,
-    /// All conversation before this time: 2026-02-09, 90d
-    #[arg(long, value_name = "DATE", value_parser = filters::time)]
+    /// All conversation before this time: 2026-02-09, 90d, 3mo, 1y
+    #[arg(long, value_name = "DATE", value_parser = Time::start_of)]
     before: Option<Time>,
     /// Every row that holds this text, in any letter case
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]

@@ -95,7 +95,7 @@ fn of_setup(setup: &Setup, named: &[Agent]) -> Vec<Check> {
 fn of_service(status: &Status) -> Vec<Check> {
     let mut checks = vec![Check::ok("service", format!("process {} holds {}", status.pid, status::holdings(status)))];
     for problem in &status.problems {
-        let check = if problem.stops_capture { Check::fault } else { Check::warning };
+        let check = if problem.stops_capture || problem.is_fault { Check::fault } else { Check::warning };
         checks.push(check("service", problem.clone()));
     }
 

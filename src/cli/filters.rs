@@ -15,16 +15,12 @@ pub struct Filters {
     /// Only this agent: claude, codex, gemini, opencode
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
-    /// From this time on: 2026-02-09, yesterday, 3d, 2w
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    /// From this time on: 2026-02-09, yesterday, 12h, 3d, 2w, 3mo, 1y
+    #[arg(long, value_name = "TIME", value_parser = Time::start_of)]
     pub since: Option<Time>,
-    /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    /// Up to this time; a day, month or year is included
+    #[arg(long, value_name = "TIME", value_parser = Time::end_of)]
     pub until: Option<Time>,
-}
-
-pub fn time(text: &str) -> Result<Time, String> {
-    Time::typed(text, Time::now(), &jiff::tz::TimeZone::system())
 }
 
 /// An absolute path, through symbolic links as agents record it. It need not exist.

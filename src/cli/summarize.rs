@@ -14,7 +14,7 @@ pub struct Args {
     #[arg(long, short, value_name = "DIR", value_parser = filters::project)]
     project: Option<String>,
     /// Only tasks from this time on
-    #[arg(long, value_name = "TIME", value_parser = filters::time)]
+    #[arg(long, value_name = "TIME", value_parser = Time::start_of)]
     since: Option<Time>,
     /// Call the LLM. Without this, only the estimate is printed
     #[arg(long)]

@@ -44,7 +44,7 @@ pub struct Search {
 
 impl Arguments for Search {
     fn run(self, project: &Project) -> Result<String> {
-        let since = self.since.map(|since| Time::typed(&since, Time::now(), &jiff::tz::TimeZone::system()));
+        let since = self.since.map(|since| Time::start_of(&since));
         let mut hits = project.client.call(search::Search {
             query: required("query", self.query)?,
             project: Some(project.cwd.clone()),

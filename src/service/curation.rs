@@ -1,5 +1,7 @@
 //! What users and agents store: learnings, tools and corrections of projects. Each becomes an action in the log.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use backstory_ingest::sources;
 use backstory_query::check_triggers;
@@ -139,6 +141,8 @@ impl Service {
     pub(super) fn merge_projects(&self, merge: &MergeProjects) -> Result<Project> {
         let (from, into) = (self.memory.project_named(&merge.from)?, self.memory.project_named(&merge.into)?);
         ensure!(!from.sessions.is_empty(), "{} has no sessions: `backstory projects` lists the projects", from.root);
+        let is_known = !into.sessions.is_empty() || into.identity.is_some() || Path::new(&into.root).exists();
+        ensure!(is_known, "{} is neither a directory nor a project: `backstory projects` lists them", into.root);
         ensure!(from.root != into.root, "both are already the project {}", into.root);
         let merged = Action::Merged { from: from.root.clone(), into: into.root.clone() };
         self.append(self.location(&into.root)?.into_iter().chain([self.action("", &from.root, &merged)?]).collect())?;

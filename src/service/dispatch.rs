@@ -57,11 +57,13 @@ fn route(service: &Arc<Service>, request: Request) -> Result<Box<RawValue>> {
     match request {
         Request::Ping(call) => reply(call, |_| Ok(std::process::id())),
         Request::Stop(call) => reply(call, |_| Ok(())),
-        Request::Status(call) => reply(call, |_| service.status()),
-        Request::Index(call) => reply(call, |index| service.index(&index).and_then(|()| service.status())),
-        Request::Rebuild(call) => {
-            reply(call, |rebuild| service.rebuild(rebuild.projection.as_deref()).and_then(|()| service.status()))
+        Request::Status(call) => reply(call, |_| service.status_with_settings()),
+        Request::Index(call) => {
+            reply(call, |index| service.index(&index).and_then(|()| service.status_with_settings()))
         }
+        Request::Rebuild(call) => reply(call, |rebuild| {
+            service.rebuild(rebuild.projection.as_deref()).and_then(|()| service.status_with_settings())
+        }),
         Request::Forget(call) => reply(call, |forget| service.forget(&forget)),
         Request::Export(call) => reply(call, |export| {
             if export.from.is_none() {
@@ -90,15 +92,32 @@ fn route(service: &Arc<Service>, request: Request) -> Result<Box<RawValue>> {
             service.append(events).inspect(|_| service.moments.bell.ring())
         }),
         Request::Summarize(call) => reply(call, |summarize| llm::summarize_history(service, &summarize)),
-        Request::Search(call) => reply(call, |search| memory.search(&search)),
+        Request::Search(call) => reply(call, |search| {
+            memory.check_filters(search.agent.as_deref(), search.since, search.until)?;
+            memory.search(&search)
+        }),
         Request::Show(call) => reply(call, |show| service.settle_moments().and_then(|()| memory.show(&show))),
         Request::Projects(call) => reply(call, |_| Ok(memory.projects())),
         Request::MergeProjects(call) => reply(call, |merge| service.merge_projects(&merge)),
-        Request::Tasks(call) => reply(call, |filter| memory.tasks(&filter)),
+        Request::Tasks(call) => reply(call, |filter| {
+            memory.check_filters(filter.agent.as_deref(), filter.since, filter.until)?;
+            memory.tasks(&filter)
+        }),
         Request::Why(call) => reply(call, |why| memory.why(&why)),
-        Request::Usage(call) => reply(call, |query| memory.usage(&query)),
+        Request::Usage(call) => reply(call, |query| {
+            memory.check_filters(query.agent.as_deref(), query.since, query.until)?;
+            memory.usage(&query)
+        }),
         Request::Ask(call) => reply(call, |ask| service.ask(ask)),
-        Request::Rehearse(call) => reply(call, |rehearse| memory.rehearse(&rehearse.moments)),
+        Request::Rehearse(call) => reply(call, |rehearse| {
+            // An agent's settings can be tried before its first session.
+            let mut agents = rehearse.moments.iter().map(|moment| &moment.agent);
+            let configured = &memory.settings().config.agents;
+            agents.try_for_each(
+                |agent| if configured.contains_key(agent) { Ok(()) } else { memory.check_agent(agent) },
+            )?;
+            memory.rehearse(&rehearse.moments)
+        }),
         Request::Injections(call) => reply(call, |injections| {
             service.settle_moments()?;
             match injections.session {

@@ -12,7 +12,7 @@ use backstory_projector::learnings::Rules;
 use backstory_projector::vectors::{self, ModelSource};
 use backstory_query::Settings;
 use backstory_schemas::config::Config;
-use backstory_schemas::status::Problem;
+use backstory_schemas::status::{Problem, Status};
 use parking_lot::Mutex;
 
 use super::health::Health;
@@ -88,6 +88,7 @@ fn read(home: &Home, health: &Health) -> Result<Settings> {
     let read = read.with_context(|| format!("the settings in {} are not valid", home.config_file.display()));
     let problem = |error: &Error| {
         Problem::new(format!("{error:#}").trim_end(), "correct the file; until then the last good settings hold")
+            .faulty()
     };
     health.report("settings", read.as_ref().err().map(problem));
     read
@@ -104,6 +105,16 @@ impl SettingsFile {
 }
 
 impl Service {
+    /// The status, and what only the settings can tell.
+    pub(super) fn status_with_settings(&self) -> Result<Status> {
+        let (mut status, settings) = (self.status()?, self.memory.settings());
+        status.problems.extend(settings.config.agents.keys().filter_map(|agent| {
+            let what = format!("[agents.{agent}] applies to nothing: {}", self.memory.check_agent(agent).err()?);
+            Some(Problem::new(what, "correct the name in config.toml, unless that agent has yet to send a session"))
+        }));
+        Ok(status)
+    }
+
     pub(super) fn reload_settings(&self) {
         let (mut known, now) = (self.settings_file.stamp.lock(), stamp(&self.home));
         if std::mem::replace(&mut *known, now) != now

@@ -31,9 +31,12 @@ impl Params {
         self.given(name).map(parse).transpose()
     }
 
-    pub fn time(&self, name: &str) -> Result<Option<Time>> {
-        let read = |text: String| Time::typed(&text, Time::now(), &jiff::tz::TimeZone::system());
-        self.given(name).map(read).transpose().map_err(anyhow::Error::msg)
+    pub fn since(&self) -> Result<Option<Time>> {
+        self.given("since").as_deref().map(Time::start_of).transpose().map_err(anyhow::Error::msg)
+    }
+
+    pub fn until(&self) -> Result<Option<Time>> {
+        self.given("until").as_deref().map(Time::end_of).transpose().map_err(anyhow::Error::msg)
     }
 
     pub fn offset(&self) -> Result<usize> {

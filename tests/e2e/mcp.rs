@@ -145,7 +145,7 @@ fn a_wrong_call_is_told_what_to_send() {
         ("search", json!({}), "search takes query (string, required), kind (string)"),
         ("search", json!({"query": " "}), "query is empty"),
         ("search", json!({"query": "a", "limit": "many"}), "limit (integer)"),
-        ("search", json!({"query": "a", "since": "soon"}), "an age such as 3d"),
+        ("search", json!({"query": "a", "since": "soon"}), "an age such as 12h, 3d"),
         ("add_fact", json!({"text": "Never push", "golden": true}), "unknown field `golden`"),
         ("add_fact", json!({"text": "Never push", "kind": "rule"}), "kind must be one of [\"endpoint\""),
         ("add_episode", json!({"text": "long ".repeat(500)}), "at most 2000 characters"),

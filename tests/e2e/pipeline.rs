@@ -163,7 +163,43 @@ fn a_subagents_work_belongs_to_the_task_that_sent_it_and_a_plan_links_sessions()
     assert_eq!((&tasks[1]["files"], &tasks[1]["stale"][0]["gone"]), (&json!(["src/ledger.rs"]), &json!(true)));
     assert_eq!((&tasks[0]["parent"], &tasks[0]["title"]), (&tasks[1]["id"], &json!("Split the ledger")));
     assert_eq!(
-        sandbox.column(&["tasks", "--file", "ledger.rs", "--branch", "main", "--until", "2026-03-03"], "session"),
+        sandbox.column(&["tasks", "--file", "ledger.rs", "--branch", "main", "--until", "2026-03-02"], "session"),
         [parent.id]
     );
+}
+
+#[test]
+fn a_range_includes_its_last_day_and_a_mistyped_filter_is_refused() {
+    let sandbox = Sandbox::new();
+    let mut mixed = sandbox.session(2);
+    mixed.id = "ses_4aBcDeFg".into();
+    let (gone, below) = (sandbox.repository("gone"), sandbox.project.join("old"));
+    let [in_gone, in_below] = [(3, &gone), (4, &below)].map(|(number, cwd)| Transcript::new(number, cwd).user("hello"));
+    sandbox.index(&[&sandbox.session(1).user("hello"), &mixed.user("hello"), &in_gone, &in_below]);
+    std::fs::remove_dir_all(gone).unwrap();
+    for (filter, tasks) in [
+        ("--since 2026-03-02 --until 2026-03-02", 1),
+        ("--until 2026-03", 4),
+        ("--since 2026 --until 2026", 4),
+        ("--session ses_4aBc", 1),
+        ("--session SES_4abc", 1),
+        ("--project ../gone/src", 1),
+        ("--project ./old", 3),
+        ("--agent codex", 0),
+    ] {
+        let arguments: Vec<&str> = ["tasks"].into_iter().chain(filter.split(' ')).collect();
+        assert_eq!(sandbox.column(&arguments, "id").len(), tasks, "{filter}");
+    }
+    for (command, cause) in [
+        ("search hello --since 2026-03-03 --until 2026-03-02", "must be earlier"),
+        ("usage --agent cluade", "only claude, codex, gemini, opencode"),
+        ("tasks --agent cluade", "no agent"),
+        ("inject --agent cluade", "no agent"),
+        ("tasks --project ./typo", "no directory"),
+        ("forget --project ./typo --yes", "no directory"),
+        ("forget --before 3m --yes", "minutes or months"),
+        ("projects merge . /typo/into", "no directory"),
+    ] {
+        assert!(sandbox.error(&Vec::from_iter(command.split(' '))).contains(cause), "{command}");
+    }
 }

@@ -90,6 +90,14 @@ fn doctor_names_the_command_that_mends() {
     assert_eq!(verdicts(&sandbox, "claude"), (2, mend.into()));
     run(&sandbox, &["init", "--yes", "--agent", "claude"]);
     assert_eq!(verdicts(&sandbox, "claude").0, 0);
+
+    for (settings, status, verdict) in
+        [("[agents.cluade]", 0, r#""warning" "correct the name"#), ("[agents", 2, r#""fault" "correct the file"#)]
+    {
+        sandbox.configure(settings);
+        let found = verdicts(&sandbox, "service");
+        assert!(found.0 == status && found.1.contains(verdict), "{found:?}");
+    }
 }
 
 #[test]

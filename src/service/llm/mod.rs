@@ -40,7 +40,7 @@ impl Llm {
 }
 
 fn budget_left(service: &Service) -> Result<u64> {
-    let midnight = Time::typed("today", Time::now(), &jiff::tz::TimeZone::system()).map_err(anyhow::Error::msg)?;
+    let midnight = Time::start_of("today").map_err(anyhow::Error::msg)?;
     Ok(service
         .memory
         .settings()

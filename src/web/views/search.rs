@@ -45,8 +45,8 @@ pub fn search(app: &App, params: &Params) -> Result<Page> {
         session: params.given("session"),
         agent: params.given("agent"),
         kinds: Vec::from_iter(params.parsed("kind")?),
-        since: params.time("since")?,
-        until: params.time("until")?,
+        since: params.since()?,
+        until: params.until()?,
         limit: params.offset()? + PAGE + 1,
     };
     let (hits, pager) =

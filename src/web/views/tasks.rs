@@ -30,8 +30,8 @@ pub fn tasks(app: &App, params: &Params) -> Result<Page> {
         branch: params.given("branch"),
         author: params.given("author"),
         agent: params.given("agent"),
-        since: params.time("since")?,
-        until: params.time("until")?,
+        since: params.since()?,
+        until: params.until()?,
         limit: Some(params.offset()? + PAGE + 1),
     })?;
     let (tasks, pager) = parts::paged(found, params, PAGE)?;

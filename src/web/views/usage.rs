@@ -57,8 +57,7 @@ fn tool_bar(row: &UsageRow) -> Bar {
 
 pub fn usage(app: &App, params: &Params) -> Result<Page> {
     let (project, session, agent) = (params.given("project"), params.given("session"), params.given("agent"));
-    let query =
-        UsageQuery { project, session, agent, since: params.time("since")?, until: params.time("until")?, ..query() };
+    let query = UsageQuery { project, session, agent, since: params.since()?, until: params.until()?, ..query() };
     let report = |by| app.client.call(UsageQuery { by, ..query.clone() });
     let ranking = |by: Grouping| {
         let rows = report(by)?.rows;
