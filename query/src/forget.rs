@@ -1,11 +1,12 @@
 //! Which rows a `forget` takes.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use backstory_ingest::log::{Erasure, Frame, StoredRow, TOMBSTONES, session_hash};
 use backstory_ingest::sources;
-use backstory_projector::sessions::Project;
+use backstory_projector::sessions::Projects;
 use backstory_schemas::learning::Curation;
 use backstory_schemas::record::{Action, Origin, SELF};
 use backstory_schemas::status::{Forgotten, ForgottenSession, Selection};
@@ -19,37 +20,55 @@ use crate::Memory;
 
 /// Shorter text stands in nearly every row.
 const MIN_TEXT: usize = 3;
+/// The fields in which agents keep what a tool was given or returned. There, keys and numbers are content too.
+const PAYLOADS: &[&str] =
+    &["action", "args", "arguments", "changes", "input", "output", "response", "result", "toolUseResult"];
+/// The keys of the blocks that payloads are wrapped in.
+const STRUCTURE: &[&str] = &["content", "text", "type"];
 
 enum Test {
     /// Only the sessions that are erased whole.
     Nothing,
-    Within(std::sync::Arc<Project>),
+    /// The project with this root.
+    Within(String),
     Before(Time),
     /// The text as it is, and as JSON spells it.
     Holds(Regex, Regex),
 }
 
 impl Test {
+    fn takes_all(&self, origin: &Origin, projects: &Projects) -> bool {
+        match self {
+            Self::Nothing | Self::Before(_) => false,
+            // Other projects can lie beneath its folder.
+            Self::Within(root) => !origin.cwd.is_empty() && projects.of_directory(&origin.cwd, None).0.root == *root,
+            Self::Holds(text, _) => text.is_match(&origin.cwd) || text.is_match(&origin.branch),
+        }
+    }
+
     fn takes(&self, origin: &Origin, row: StoredRow) -> bool {
         match self {
-            Self::Nothing => false,
-            Self::Within(project) => project.relative(&origin.cwd).is_some() || project.trees.contains(&origin.cwd),
+            Self::Nothing | Self::Within(_) => false,
             // Rules and tools that the user stored have no age.
             Self::Before(time) => row.time < *time && !origin.session.is_empty(),
             Self::Holds(text, spelled) => {
-                let in_row =
-                    || spelled.is_match(row.json) && serde_json::from_str(row.json).is_ok_and(|row| holds(&row, text));
-                text.is_match(&origin.cwd) || text.is_match(&origin.branch) || in_row()
+                spelled.is_match(row.json) && serde_json::from_str(row.json).is_ok_and(|row| holds(&row, text, false))
             }
         }
     }
 }
 
-fn holds(value: &Value, text: &Regex) -> bool {
+fn holds(value: &Value, text: &Regex, in_payload: bool) -> bool {
     match value {
         Value::String(string) => text.is_match(string),
-        Value::Array(items) => items.iter().any(|item| holds(item, text)),
-        Value::Object(fields) => fields.values().any(|field| holds(field, text)),
+        Value::Number(number) => in_payload && text.is_match(&number.to_string()),
+        Value::Array(items) => items.iter().any(|item| holds(item, text, in_payload)),
+        Value::Object(fields) => fields.iter().any(|(key, field)| {
+            // Token counts are called `input` and `output` too.
+            let is_payload = PAYLOADS.contains(&key.as_str()) && !field.is_number();
+            (in_payload && !STRUCTURE.contains(&key.as_str()) && text.is_match(key))
+                || holds(field, text, in_payload || is_payload)
+        }),
         _ => false,
     }
 }
@@ -70,9 +89,9 @@ impl Memory {
                 let named = self.session_named(id)?.map(|session| session.id.clone());
                 (Test::Nothing, vec![named.unwrap_or_else(|| id.clone())])
             }
-            Selection::Project(name) => {
-                self.project_named(name).map(|project| (Test::Within(project.clone()), project.sessions.clone()))?
-            }
+            Selection::Project(name) => self
+                .project_named(name)
+                .map(|project| (Test::Within(project.root.clone()), project.sessions.clone()))?,
             Selection::Before(time) => (Test::Before(*time), Vec::new()),
             Selection::Matching(text) => {
                 ensure!(
@@ -88,10 +107,12 @@ impl Memory {
             .into_iter()
             .filter(|id| !["", TOMBSTONES].contains(&id.as_str()) && !self.log.frames_of(id).is_empty())
             .collect();
+        let projects = self.projections.sessions.projects();
         let look = |frame: Frame| -> Vec<Seen> {
             let Frame { origin, .. } = &frame;
+            let takes_all = whole.contains(&origin.session) || test.takes_all(origin, &projects);
             let seen = frame.rows().filter(|_| origin.session != TOMBSTONES).filter_map(|row| {
-                let taken = whole.contains(&origin.session) || test.takes(origin, row);
+                let taken = takes_all || test.takes(origin, row);
                 let action = (origin.agent == SELF).then(|| serde_json::from_str(row.json).ok()).flatten();
                 let events = || {
                     sources::events(origin, row)
@@ -126,11 +147,15 @@ impl Memory {
         let describe = |(session, rows): (&str, usize)| {
             let title =
                 self.projections.tasks.at(session, Time::default())?.map(|(_, title)| title).unwrap_or_default();
-            Ok(ForgottenSession { session: session.into(), title, rows })
+            let project = projects.of_owner(session).map(|project| project.root.clone()).unwrap_or_default();
+            let ended = self.projections.sessions.get(session).map(|session| session.ended);
+            Ok(ForgottenSession { session: session.into(), project, ended, title, rows })
         };
-        let sessions =
+        let mut sessions: Vec<ForgottenSession> =
             by_session.into_iter().filter(|(session, _)| !session.is_empty()).map(describe).collect::<Result<_>>()?;
-        Ok((erasure, Forgotten { rows: seen.len(), sessions, erased: false }))
+        sessions.sort_by_key(|session| Reverse(session.ended));
+        let project = if let Test::Within(root) = test { Some(root) } else { None };
+        Ok((erasure, Forgotten { rows: seen.len(), project, sessions, erased: false }))
     }
 
     /// What an LLM wrote about a session, why memory spoke in it, and a learning's edited text can all repeat it.

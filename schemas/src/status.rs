@@ -110,13 +110,17 @@ data! {
     #[derive(Default)]
     pub struct Forgotten {
         pub rows: usize,
-        /// The sessions that lose rows.
+        /// The root of the project that was selected.
+        pub project: Option<String>,
+        /// The sessions that lose rows, newest first.
         pub sessions: Vec<ForgottenSession>,
         pub erased: bool,
     }
 
     pub struct ForgottenSession {
         pub session: String,
+        pub project: String,
+        pub ended: Option<Time>,
         pub title: String,
         pub rows: usize,
     }

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use anyhow::{Context as _, Result, bail};
 use backstory_schemas::Time;
-use backstory_schemas::status::{Export, Forget, Forgotten, Import, Selection, Send};
+use backstory_schemas::status::{Export, Forget, Forgotten, ForgottenSession, Import, Selection, Send};
 use backstory_schemas::text::{self, count};
 
 use super::indexing::with_progress;
@@ -47,25 +47,32 @@ pub struct ImportArgs {
     file: String,
 }
 
-fn plan(found: &Forgotten) -> String {
-    let rows = found
-        .sessions
-        .iter()
-        .take(LISTED_SESSIONS)
-        .map(|session| vec![session.session.clone(), session.rows.to_string(), session.title.clone()]);
-    let table = if found.sessions.is_empty() {
-        String::new()
-    } else {
-        render::table(&["Session", ">Rows", "First task"], rows)
+fn plan(found: &Forgotten, before: Option<Time>, verb: &str) -> String {
+    let row = |it: &ForgottenSession| {
+        let (day, project) = (it.ended.map(Time::day).unwrap_or_default(), text::file_name(&it.project));
+        vec![day, project.into(), it.session.clone(), it.rows.to_string(), it.title.clone()]
     };
+    let mut table = String::new();
+    if !found.sessions.is_empty() {
+        let rows = found.sessions.iter().take(LISTED_SESSIONS).map(row);
+        table = render::table(&["Last active", "Project", "Session", ">Rows", "First task"], rows);
+    }
+    if found.sessions.len() > LISTED_SESSIONS {
+        table += &format!("and {} more\n", found.sessions.len() - LISTED_SESSIONS);
+    }
+    let project = found.project.as_ref().map(|root| format!(" in the project {}", text::inert(root)));
+    let scope = project.or(before.map(|time| format!(" from before {}", time.minute()))).unwrap_or_default();
     format!(
-        "{table}This erases {} of {}, and all that was derived from them or shared with a team.",
+        "{table}This {verb} {} of {}{scope}, and all that was derived from them or shared with a team.",
         count(found.rows, "row"),
         count(found.sessions.len(), "session")
     )
 }
 
 pub fn forget(context: &Context, ForgetArgs { what, dry_run, yes }: ForgetArgs) -> Result<Outcome> {
+    if !dry_run {
+        context.ensure_user("erase history")?;
+    }
     let What { session, project, before, matching } = what;
     let selection = session
         .map(Selection::Session)
@@ -77,9 +84,9 @@ pub fn forget(context: &Context, ForgetArgs { what, dry_run, yes }: ForgetArgs) 
     if found.rows == 0 {
         return context.nothing("Nothing that is stored matches, so nothing was erased.");
     } else if dry_run {
-        return context.report(&found, plan);
+        return context.report(&found, |found| plan(found, before, "would erase"));
     }
-    context.confirm(&plan(&found), "Erase them for good?", yes)?;
+    context.confirm(&plan(&found, before, "erases"), "Erase them for good?", yes)?;
     let erased = with_progress(context, Forget { selection, erase: true })?;
     context.report(&erased, |erased| {
         format!(
@@ -102,6 +109,7 @@ pub fn export(context: &Context) -> Result<Outcome> {
 }
 
 pub fn import(context: &Context, ImportArgs { file }: ImportArgs) -> Result<Outcome> {
+    context.ensure_user("import history")?;
     // The service reads the file twice, tombstones first, so a stream has to be put down somewhere.
     let mut copy = None;
     if file == "-" || std::fs::metadata(&file).is_ok_and(|file| !file.is_file() && !file.is_dir()) {

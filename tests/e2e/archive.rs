@@ -6,7 +6,7 @@ use std::path::Path;
 use backstory_ingest::log::Log;
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, Transcript};
 
 /// All that is on disk in the state folder, in lower case: each file's bytes, the log's rows unpacked, and the terms
 /// of the text index, which are stored compressed.
@@ -32,7 +32,7 @@ fn no_way_in_stores_a_secret() {
     let session =
         sandbox.session(1).user(&format!("use {} <private>numbat</private> wombat-7 visible", secret("quoll")));
     let session = session.tool("mcp__db__connect", &json!({"password": "bilby-1234"}), "DB_SECRET=dunnart99", false);
-    let excluded = crate::support::Transcript::new(2, &sandbox.root.join("clients/acme")).user("potoroo");
+    let excluded = Transcript::new(2, &sandbox.root.join("clients/acme")).user("potoroo");
     sandbox.index(&[&session, &excluded]);
     sandbox.ok(&["remember", &format!("deploy with {}", secret("bettong"))]);
     sandbox.ok(&["tools", "add", "up", "--command", &format!("up {}", secret("kowari")), "--description", "Deploys"]);
@@ -106,7 +106,7 @@ fn what_is_forgotten_is_gone_from_disk_and_is_not_read_again() {
             .user("Never use the Okapi cluster here")
             .write("okapi.txt", "okapi")
             .run("okapi up", "ok");
-        sandbox.index(&[&secret, &crate::support::Transcript::new(5, &other).user("a giraffe stays")]);
+        sandbox.index(&[&secret, &Transcript::new(5, &other).user("a giraffe stays")]);
         assert!(on_disk(&sandbox).contains("okapi"));
         let value = match selection {
             "--session" => secret.id.as_str(),
@@ -127,6 +127,42 @@ fn what_is_forgotten_is_gone_from_disk_and_is_not_read_again() {
         );
         assert_eq!(sandbox.column(&["search", "zebra"], "project"), [sandbox.project.to_str().unwrap()]);
         assert!(!on_disk(&sandbox).contains("okapi"), "{selection}");
+    }
+}
+
+#[test]
+fn forgetting_a_folder_spares_the_projects_beneath_it() {
+    let sandbox = Sandbox::new();
+    let mut above = Transcript::new(2, &sandbox.root);
+    above.branch.clear();
+    sandbox.index(&[&sandbox.session(1).user("in the repository"), &above.user("in the folder above")]);
+    sandbox.ok(&["remember", "Keep amounts in cents"]);
+    let preview = sandbox.stable(&sandbox.ok(&["forget", "--project", "..", "--dry-run"]));
+    assert!(preview.contains("would erase 1 row of 1 session in the project /sandbox,"), "{preview}");
+    sandbox.ok(&["forget", "--project", "..", "--yes"]);
+    assert_eq!(sandbox.column(&["tasks"], "prompt"), ["in the repository"]);
+    assert_eq!(sandbox.column(&["learnings"], "text"), ["Keep amounts in cents"]);
+}
+
+#[test]
+fn the_preview_opens_with_the_newest_session_and_names_the_cutoff() {
+    let sandbox = Sandbox::new();
+    let sessions: Vec<Transcript> = (1..=23).map(|number| sandbox.session(number).user("hello")).collect();
+    sandbox.index(&Vec::from_iter(&sessions));
+    let preview = sandbox.ok(&["forget", "--before", "2026-03-24", "--dry-run"]);
+    assert!(preview.lines().nth(1).unwrap().starts_with("2026-03-23   shop     00000022"), "{preview}");
+    assert!(preview.contains("and 2 more\n") && preview.contains("from before 2026-03-24 00:00"), "{preview}");
+}
+
+#[test]
+fn keys_and_numbers_match_in_a_tools_payload_and_not_in_the_rows_structure() {
+    let sandbox = Sandbox::new();
+    let input = json!({"pin": 48_213_907, "accounts": {"ann@example.com": true}});
+    sandbox.index(&[&sandbox.session(1).retry_task().tool("mcp__bank__open", &input, "ok", false)]);
+    for (text, rows) in
+        [("48213907", Some(1)), ("Ann@example", Some(1)), ("type", None), ("content", None), ("10000", None)]
+    {
+        assert_eq!(sandbox.json(&["forget", "--matching", text, "--dry-run"])["rows"].as_u64(), rows, "{text}");
     }
 }
 

@@ -109,7 +109,9 @@ fn what_an_agent_stores_binds_nobody_until_the_user_approves() {
             .starts_with(backstory_schemas::MARKER)
     );
     let id = &sandbox.column(&["learnings"], "id")[0];
-    assert!(as_agent(&["learnings", "approve", id]).stderr.contains("only the user"));
+    for command in [&["learnings", "approve", id][..], &["forget", "--project", ".", "--yes"], &["import", "-"]] {
+        assert!(as_agent(command).stderr.contains("only the user"), "{command:?}");
+    }
     assert_eq!((start(&sandbox, "a").as_str(), &sandbox.ask("a", &bash("make"))["items"]), ("", &json!([])));
     sandbox.ok(&["learnings", "approve", id]);
     let answer = sandbox.ask("b", &bash("make"));
