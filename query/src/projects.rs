@@ -94,6 +94,11 @@ impl Memory {
         Ok(matches.pop())
     }
 
+    /// Whether a stored session must stay on this machine, since its directory has been excluded.
+    pub fn is_excluded(&self, session: &str) -> bool {
+        self.projections.sessions.get(session).is_none_or(|session| self.settings().policy.excludes(session.cwd()))
+    }
+
     /// The owners that pass all the given filters; none if no filter is given.
     pub(crate) fn owners(
         &self,

@@ -60,10 +60,9 @@ impl<'a> Outgoing<'a> {
 
     /// The user's own tasks, latest first, complete or not.
     pub fn listing(&self) -> Result<Listing> {
-        let projections = &self.memory.projections;
         let mut sessions = self.project.sessions.clone();
-        sessions.retain(|id| projections.sessions.get(id).is_some_and(|it| !self.settings.policy.excludes(it.cwd())));
-        projections.tasks.list(Some(&sessions), &TaskFilter::default(), usize::MAX)
+        sessions.retain(|id| !self.memory.is_excluded(id));
+        self.memory.projections.tasks.list(Some(&sessions), &TaskFilter::default(), usize::MAX)
     }
 
     /// None for a task that does not travel.

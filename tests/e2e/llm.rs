@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, eventually};
+use crate::support::{Sandbox, Transcript, eventually};
 
 /// Answers every request with `status` and a completion of `content`; with status 0 it never answers.
 /// Returns its address, and the requests so far.
@@ -102,4 +102,28 @@ fn a_fault_or_an_empty_budget_leaves_the_plain_write_up() {
         assert_eq!((&report["done"], task(&sandbox)), (&json!(0), plain), "{status} {content}");
     }
     assert!(Sandbox::new().error(&["summarize"]).contains("no LLM is configured"));
+}
+
+#[test]
+fn privacy_settings_bind_what_was_stored_before_them() {
+    let (url, requests) = server(200, &good_answer());
+    let sandbox = configured(&url, "");
+    sandbox.index(&[&Transcript::new(2, &sandbox.project.join("clients")).user("Bill the potoroo account")]);
+    let settings = std::fs::read_to_string(sandbox.state.join("config.toml")).unwrap();
+    sandbox.configure(&(settings + "[privacy]\nexclude = ['clients']\npatterns = ['stampede']"));
+    sandbox.ok(&["summarize", "--run"]);
+    let sent = requests.lock().unwrap().clone();
+    assert!(sent.len() == 1 && sent[0].contains("would [masked:pattern] it"), "{sent:?}");
+}
+
+#[test]
+fn a_task_that_is_refused_does_not_hold_up_the_others() {
+    for (status, asked, left) in [(400, 2, 0), (413, 2, 0), (401, 1, 2)] {
+        let (url, requests) = server(status, "");
+        let sandbox = configured(&url, "");
+        sandbox.index(&[&sandbox.session(2).user("Explain the retry policy")]);
+        sandbox.error(&["summarize", "--run"]);
+        assert_eq!(requests.lock().unwrap().len(), asked, "{status}");
+        assert_eq!(sandbox.json(&["summarize"])["tasks"], left, "{status}");
+    }
 }

@@ -67,7 +67,7 @@ fn estimate(question: &str) -> u64 {
 fn question(service: &Service, task: &Task) -> Result<(String, Vec<String>)> {
     let shown = service.memory.show(&Show { id: task.id.to_string(), events: MAX_EVENTS, ..Show::default() })?;
     let events = if let Some(Shown::Task { conversation, .. }) = shown { conversation.events } else { Vec::new() };
-    Ok(prompts::digest(task, &events))
+    Ok(prompts::digest(task, &events, &service.memory.settings().policy.redactor))
 }
 
 /// Asks about one task and records the answer. Returns whether the answer was usable.
@@ -117,7 +117,7 @@ pub fn summarize_history(service: &Service, request: &Summarize) -> Result<Summa
         // An answer that was unusable is asked for again only when the user says so.
         let was_asked =
             task.summarized || (!request.retry && memory.projections.offers.was_summarized(id, task.ended)?);
-        if was_asked || settings.policy.excludes(&task.project) {
+        if was_asked || settings.policy.excludes(&task.project) || memory.is_excluded(&task.session) {
             continue;
         }
         let (question, user_said) = question(service, &task)?;
@@ -131,6 +131,13 @@ pub fn summarize_history(service: &Service, request: &Summarize) -> Result<Summa
         match write_up(service, &task, &question, &user_said) {
             Ok(true) => report.done += 1,
             Ok(false) => report.failed += 1,
+            // Left untried, it would stand in the way of every older task.
+            Err(error) if error.is::<chat::Refused>() => {
+                let tried = Action::Summarized { task: task.id, through: task.ended, summary: None, tokens: 0 };
+                service.append(vec![service.action(&task.session, &task.project, &tried)?])?;
+                report.failed += 1;
+                report.note = Some(format!("{error:#}; `backstory summarize --run --retry` asks again"));
+            }
             Err(error) => {
                 (report.failed, report.note) = (report.failed + 1, Some(format!("{error:#}")));
                 break;

@@ -2,7 +2,7 @@
 
 use backstory_ingest::redact::Redactor;
 use backstory_projector::learnings::triggers;
-use backstory_projector::story::prose::own_lines;
+use backstory_projector::story::prose::{all_sentences, own_lines, plain, sentences};
 use backstory_schemas::event::{Body, Event, Outcome, Via};
 use backstory_schemas::learning::{Analyze, LearningKind, Lesson, Voice};
 use backstory_schemas::task::{Decision, Finding, FindingKind, Intent, Summary, Task, TaskStatus};
@@ -54,13 +54,16 @@ pub fn exchange_schema() -> Value {
     object(json!({"learnings": lessons_schema()}))
 }
 
-/// The task's conversation in brief, and the words that the user typed in it. All of it comes from the masked log.
-pub fn digest(task: &Task, events: &[Event]) -> (String, Vec<String>) {
+/// The task's conversation in brief, and the words that the user typed in it.
+pub fn digest(task: &Task, events: &[Event], redactor: &Redactor) -> (String, Vec<String>) {
+    // Patterns may have been added since it was stored. A secret that is cut first would no longer match.
+    let line = |text: &str, limit| line(&redactor.text(text), limit);
     let (mut log, mut user_said) = (String::new(), Vec::new());
     for event in events.iter().filter(|event| !event.delegated) {
         let entry = match &event.body {
             Body::Prompt { text, via } => {
-                user_said.extend(own_lines(text).into_iter().filter(|_| *via != Via::Plan).map(str::to_owned));
+                let masked = redactor.text(text);
+                user_said.extend(own_lines(&masked).into_iter().filter(|_| *via != Via::Plan).map(str::to_owned));
                 format!("USER: {}", line(text, 1200))
             }
             Body::Reply { text } => format!("AGENT: {}", line(text, 700)),
@@ -131,16 +134,38 @@ pub fn read_lessons(answer: &str, user_said: &[String]) -> Vec<Lesson> {
     struct Found {
         learnings: Vec<Value>,
     }
+    // Only whole sentences count: a part of one can mean the opposite.
+    let bare = |sentence: &str| line(sentence, usize::MAX).trim_end_matches(['.', '!']).to_lowercase();
+    let said: Vec<String> = user_said.iter().flat_map(|said| all_sentences(said)).map(|said| bare(&said)).collect();
     let lesson = |found: Value| {
         let (kind, text): (LearningKind, _) =
             (found["kind"].as_str()?.parse().ok()?, line(found["text"].as_str()?, 400));
         let binds = matches!(kind, LearningKind::Rule | LearningKind::Preference | LearningKind::Constraint);
-        let was_said =
-            user_said.iter().any(|said| said.to_lowercase().contains(text.to_lowercase().trim_end_matches('.')));
+        let was_said = sentences(&plain(&text)).all(|sentence| said.contains(&bare(sentence)));
         let lesson =
             Lesson::new(kind, if was_said { Voice::Said } else { Voice::Observed }, kind.floor() + 0.05, &text);
         (text.len() >= 12 && (was_said || !binds))
             .then(|| Lesson { triggers: if binds { triggers(&text, None) } else { Vec::new() }, ..lesson })
     };
     json_in::<Found>(answer).into_iter().flat_map(|found| found.learnings).filter_map(lesson).take(MAX_ITEMS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_is_whole_sentences_of_the_users() {
+        let said = ["Thanks. Never push directly to main! Open a pull request".to_owned()];
+        for (rule, kept) in [
+            ("never push directly to main.", 1),
+            ("Never push directly to main. Open a pull request.", 1),
+            ("Push directly to main", 0),
+            ("Never push directly", 0),
+            ("Open a pull request. Merge it yourself.", 0),
+        ] {
+            let answer = json!({"learnings": [{"kind": "rule", "text": rule}]}).to_string();
+            assert_eq!(read_lessons(&answer, &said).len(), kept, "{rule}");
+        }
+    }
 }
