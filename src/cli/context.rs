@@ -4,7 +4,6 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use backstory_hooks::Client;
-use backstory_schemas::{MARKER, MARKER_END};
 use serde::Serialize;
 
 /// Agents set these for the commands that they run.
@@ -69,7 +68,7 @@ impl Context {
         }
         let text = render(value);
         let text = match self.agent() {
-            Some(_) if !std::io::stdout().is_terminal() => format!("{MARKER}\n{}\n{MARKER_END}\n", text.trim_end()),
+            Some(_) if !std::io::stdout().is_terminal() => super::render::marked(&text) + "\n",
             _ => format!("{}\n", text.trim_end()),
         };
         anstream::stdout().write_all(text.as_bytes())?;

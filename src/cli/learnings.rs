@@ -1,11 +1,12 @@
 //! `backstory remember` and `backstory learnings`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use backstory_schemas::Id;
 use backstory_schemas::learning::{
     Curate, Curation, Learning, LearningFilter, LearningKind, Lesson, Remember, Standing, Trigger, Voice,
 };
 use backstory_schemas::search::{Show, Shown};
+use backstory_schemas::text::inert;
 
 use super::{Context, Outcome, filters, render};
 
@@ -86,6 +87,7 @@ enum Command {
     #[command(alias = "accept")]
     Approve { id: Id },
     /// Never use this one again
+    #[command(aliases = ["remove", "delete"])]
     Reject { id: Id },
     /// Deny the calls that match its triggers, or the ones given here
     Guard {
@@ -117,6 +119,11 @@ pub fn remember(
     context: &Context,
     RememberArgs { text, triggers, phrase, golden, guard, global }: RememberArgs,
 ) -> Result<Outcome> {
+    let (cwd, home) = (context.cwd()?, &context.client.home.user);
+    ensure!(
+        global || home.canonicalize().ok().is_none_or(|home| home != std::path::Path::new(&cwd)),
+        "the home folder is not a project: add --global for a rule in every project, or run this in one"
+    );
     let (voice, confidence) = if context.agent().is_some() { (Voice::Agent, 0.7) } else { (Voice::User, 1.0) };
     let triggers = triggers.list().into_iter().chain(phrase.into_iter().map(Trigger::Phrase)).collect();
     let lesson = Lesson {
@@ -126,7 +133,11 @@ pub fn remember(
         global,
         ..Lesson::new(LearningKind::Rule, voice, confidence, text.join(" "))
     };
-    context.report(&context.client.call(Remember { cwd: context.cwd()?, lesson })?, stored)
+    context.report(&context.client.call(Remember { cwd, lesson })?, |learning| {
+        let scope = learning.project.as_deref().map_or("every project".into(), inert);
+        let undo = format!("`backstory learnings reject {}` undoes it.", learning.id);
+        format!("Stored this rule for {scope}. {undo}\n{}", stored(learning))
+    })
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {

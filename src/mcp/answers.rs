@@ -4,7 +4,6 @@ use backstory_schemas::event::Body;
 use backstory_schemas::learning::{Analysis, Lesson};
 use backstory_schemas::search::Shown;
 use backstory_schemas::text::{head, inert, line};
-use backstory_schemas::{MARKER, MARKER_END};
 use serde_json::json;
 
 use crate::cli::render;
@@ -25,11 +24,10 @@ const PART: usize = 3500;
 const MAX_TASKS: usize = 25;
 const MAX_LESSONS: usize = 16;
 
-/// The markers keep `text` from being indexed when it comes back in the transcript.
 pub fn framed(text: &str) -> String {
-    let text = inert(text).replace(MARKER_END, "[end]");
+    let text = inert(text);
     let cut = if text.len() > MAX_BYTES { "… (cut: ask for less)" } else { "" };
-    format!("{MARKER}\n{}{cut}\n{MARKER_END}", head(text.trim_end(), MAX_BYTES))
+    render::marked(&format!("{}{cut}", head(text.trim_end(), MAX_BYTES)))
 }
 
 pub fn analysis(analysis: &Analysis) -> String {

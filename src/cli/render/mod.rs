@@ -10,6 +10,7 @@ mod task;
 use anstyle::{AnsiColor, Style};
 use backstory_schemas::search::Shown;
 use backstory_schemas::text::inert;
+use backstory_schemas::{MARKER, MARKER_END};
 
 pub use self::conversation::conversation;
 pub use self::hits::hits;
@@ -26,6 +27,12 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 
 pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{}{style:#}", inert(&text.to_string()))
+}
+
+/// For an agent. The markers keep `text` from being indexed when it comes back in the transcript, so nothing in it may
+/// close them early.
+pub fn marked(text: &str) -> String {
+    format!("{MARKER}\n{}\n{MARKER_END}", inert(text).replace(MARKER_END, "[end]").trim_end())
 }
 
 /// `1234567` as `1,234,567`.
