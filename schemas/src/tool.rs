@@ -83,6 +83,8 @@ data! {
         Add(Vec<Tool>),
         /// Adds, or replaces by key.
         Put(Vec<Tool>),
+        /// Like `Put`, but replaces only a tool of the same project.
+        Import(Vec<Tool>),
         Remove(Vec<String>),
         Approve(Vec<String>),
         Reject(Vec<String>),

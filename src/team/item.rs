@@ -1,7 +1,7 @@
 //! What an item may hold. The same rules bind what is sent and what is received.
 
 use anyhow::{Result, ensure};
-use backstory_query::check_triggers;
+use backstory_query::{check_triggers, tools};
 use backstory_schemas::learning::{Lesson, Trigger, Voice};
 use backstory_schemas::record::{EditPrint, SharedItem};
 use backstory_schemas::task::Task;
@@ -190,10 +190,8 @@ fn check_lesson(lesson: &Lesson) -> Result<()> {
 }
 
 fn check_tool(tool: &Tool) -> Result<()> {
-    let is_key = |key: &str| key.len() <= 80 && key.chars().all(|c| c.is_alphanumeric() || "-_.:/".contains(c));
-    ensure!(!tool.key.is_empty() && is_key(&tool.key), "the tool's key is not valid");
-    ensure!(!tool.command.trim().is_empty(), "the tool has no command");
     ensure!(tool.patterns.len() <= MAX_PATTERNS, "the tool has more than {MAX_PATTERNS} patterns");
+    ensure!(tools::check(tool).is_ok(), "the tool's key, command, description or a pattern is not valid");
     ensure!(tool.location.as_deref().is_none_or(is_in_repository), "the tool's file is outside the repository");
     Ok(())
 }
@@ -232,7 +230,11 @@ mod tests {
             (task("title", json!(" ")), "no title"),
             (rule(7.0, "rm *"), "confidence"),
             (rule(1.0, "rm ["), "invalid glob"),
-            (json!({"type": "tool", "tool": {"key": "a b", "command": "x"}}), "key"),
+            (json!({"type": "tool", "tool": {"key": "a b", "command": "x", "description": "x"}}), "key"),
+            (
+                json!({"type": "tool", "tool": {"key": "a", "command": "x", "description": "x", "patterns": ["("]}}),
+                "pattern",
+            ),
         ] {
             let error = checked(item).unwrap_err().to_string();
             assert!(error.contains(reason), "{error}");

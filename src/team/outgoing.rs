@@ -124,21 +124,10 @@ impl<'a> Outgoing<'a> {
 
     /// A tool that is bound to some machines is of no use to colleagues.
     pub fn tools(&self, adopted: &BTreeSet<Id>) -> Result<Vec<Item>> {
-        let mut registered = HashMap::new();
-        for stored in self.memory.projections.tools.changes()? {
-            match stored.change {
-                ToolChange::Put { tool } => drop(registered.insert(tool.key.clone(), (stored.time, tool))),
-                ToolChange::Remove { key } | ToolChange::Reject { tool: Tool { key, .. } } => {
-                    registered.remove(&key);
-                }
-                ToolChange::Propose { .. } => {}
-            }
-        }
-        let (projects, mut items) = (self.memory.projections.sessions.projects(), Vec::new());
-        for (time, mut tool) in registered.into_values() {
-            let is_here = |directory: &str| projects.of_directory(directory, None).0.root == self.project.root;
+        let mut items = Vec::new();
+        for (time, mut tool) in self.memory.registered_tools()? {
             let is_own = !adopted.contains(&tool_identity(&tool));
-            if is_own && tool.machines.is_empty() && tool.project.as_deref().is_some_and(is_here) {
+            if is_own && tool.machines.is_empty() && tool.project.as_ref() == Some(&self.project.root) {
                 // A bare file name would not run.
                 for command in tool.examples.iter_mut().chain([&mut tool.command]) {
                     *command = self.paths.shorten(&self.settings.policy.redactor.text(command), "./");

@@ -59,14 +59,20 @@ fn mistakes_are_refused_with_the_reason_and_a_file_carries_the_registry() {
     sandbox.ok(&[ADD_SEED, &["--project", "."]].concat());
     assert!(sandbox.error(ADD_SEED).contains("already a tool \"seed\""));
     assert!(sandbox.error(&["tools", "edit", "seed", "--pattern", "(unclosed"]).contains("unclosed group"));
-    sandbox.ok(&["tools", "edit", "seed", "--cost", "two minutes"]);
+    sandbox.ok(&["tools", "edit", "seed", "--cost", "two minutes", "--location", "bin/seed.sh"]);
     let exported = sandbox.ok(&["tools", "export"]);
+    assert!(exported.contains("location = \"bin/seed.sh\""), "{exported}");
     colleague.write("tools.toml", exported.replace("keywords", "keyword"));
     assert!(colleague.error(&["tools", "import", "tools.toml"]).contains("no field `keyword`"));
     colleague.write("tools.toml", format!("\u{feff}{}", exported.replace('\n', "\r\n")));
     colleague.ok(&["tools", "import", "tools.toml"]);
     assert_eq!(colleague.ok(&["tools", "export"]), exported);
     assert_eq!(colleague.column(&["tools"], "project"), [colleague.project.to_str().unwrap()]);
+    assert_eq!(colleague.column(&["tools"], "location"), [colleague.project.join("bin/seed.sh").to_str().unwrap()]);
+    colleague.ok(&["tools", "import", "tools.toml"]);
+    let mut elsewhere = colleague.backstory(&["tools", "import", "../shop/tools.toml"]);
+    let refused = Sandbox::feed(elsewhere.current_dir(colleague.repository("other")), "");
+    assert!(colleague.stable(&refused.stderr).contains("belongs to a tool of /sandbox/shop"), "{}", refused.stderr);
     colleague.ok(&["tools", "remove", "seed"]);
     assert_eq!(colleague.json(&["tools"]), json!([]));
 }

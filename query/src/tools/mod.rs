@@ -7,7 +7,7 @@ pub(crate) mod suggest;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use backstory_ingest::shell;
 use backstory_projector::tools::{Run, signature};
 use backstory_schemas::Time;
@@ -26,6 +26,7 @@ pub(crate) struct Entry {
     /// Set until the user approves it.
     pub proposed_by: Option<String>,
     pub added: Time,
+    changed: Time,
 }
 
 #[derive(Default)]
@@ -68,7 +69,7 @@ pub(crate) fn is_missing(tool: &Tool, tree: Option<&str>, home: &Path) -> bool {
     }
 }
 
-fn check(tool: &Tool) -> Result<()> {
+pub fn check(tool: &Tool) -> Result<()> {
     let Tool { key, command, description, .. } = tool;
     let fits = !key.is_empty() && key.len() <= 80 && key.chars().all(|c| c.is_alphanumeric() || "-_.:/".contains(c));
     ensure!(fits, "{key:?} cannot be a key: use up to 80 letters, digits and the marks - _ . : /");
@@ -102,20 +103,21 @@ impl Memory {
                 tool.project = shared.map(|project| project.root.clone()).or_else(|| tool.project.take().map(own));
                 tool
             };
-            let Registry { entries, rejected } = &mut registry;
+            let (Registry { entries, rejected }, changed) = (&mut registry, stored.time);
             match stored.change {
                 ToolChange::Put { tool } => {
                     let added = entries
                         .get(&tool.key)
                         .filter(|entry| entry.proposed_by.is_none())
-                        .map_or(stored.time, |entry| entry.added);
-                    entries.insert(tool.key.clone(), Entry { tool: place(tool), proposed_by: None, added });
+                        .map_or(changed, |entry| entry.added);
+                    entries.insert(tool.key.clone(), Entry { tool: place(tool), proposed_by: None, added, changed });
                 }
                 ToolChange::Propose { tool, by } => {
                     let tool = place(tool);
                     let is_free = entries.get(&tool.key).is_none_or(|entry| entry.proposed_by.is_some());
                     if is_free && !rejected.contains(&identity(&tool)) {
-                        entries.insert(tool.key.clone(), Entry { tool, proposed_by: Some(by), added: stored.time });
+                        entries
+                            .insert(tool.key.clone(), Entry { tool, proposed_by: Some(by), added: changed, changed });
                     }
                 }
                 ToolChange::Remove { key } => drop(entries.remove(&key)),
@@ -197,8 +199,14 @@ impl Memory {
         Ok(reports)
     }
 
+    /// The approved tools, each with the time of its last change.
+    pub fn registered_tools(&self) -> Result<Vec<(Time, Tool)>> {
+        let approved = self.registry()?.entries.into_values().filter(|entry| entry.proposed_by.is_none());
+        Ok(approved.map(|entry| (entry.changed, entry.tool)).collect())
+    }
+
     pub fn tool_count(&self) -> Result<usize> {
-        Ok(self.registry()?.entries.values().filter(|entry| entry.proposed_by.is_none()).count())
+        Ok(self.registered_tools()?.len())
     }
 
     /// Checks a request against the registry, and returns the changes to record.
@@ -212,19 +220,29 @@ impl Memory {
             Ok(())
         };
         match &request.change {
-            ToolRequest::Add(tools) | ToolRequest::Put(tools) => {
+            ToolRequest::Add(tools) | ToolRequest::Put(tools) | ToolRequest::Import(tools) => {
                 let (mut keys, replaces) =
-                    (FxHashSet::default(), matches!(request.change, ToolRequest::Put(_)) && by_agent.is_none());
+                    (FxHashSet::default(), !matches!(request.change, ToolRequest::Add(_)) && by_agent.is_none());
                 let put = |tool: &Tool| {
                     check(tool)?;
-                    let is_taken = !replaces && entry(&tool.key).is_ok_and(|entry| entry.proposed_by.is_none());
+                    let project = tool.project.as_deref().map(|name| self.project_named(name)).transpose()?;
+                    let holder = registry.entries.get(&tool.key).filter(|entry| entry.proposed_by.is_none());
+                    if let (ToolRequest::Import(_), Some(Entry { tool: held, .. })) = (&request.change, holder)
+                        && held.project != project.map(|project| project.root.clone())
+                    {
+                        bail!(
+                            "the key {:?} belongs to a tool of {}: change it in the file, or remove that tool",
+                            tool.key,
+                            held.project.as_deref().unwrap_or("every project")
+                        );
+                    }
                     ensure!(
                         keys.insert(tool.key.clone()),
                         "the key {:?} is given twice: each tool needs its own",
                         tool.key
                     );
                     ensure!(
-                        !is_taken,
+                        replaces || holder.is_none(),
                         "there is already a tool {0:?}: choose another key, or run `backstory tools edit {0}`",
                         tool.key
                     );

@@ -1,9 +1,10 @@
 //! `backstory tools`.
 
-use anyhow::{Context as _, Result, bail};
+mod file;
+
+use anyhow::{Context as _, Result};
 use backstory_schemas::text::{count, file_name, line};
 use backstory_schemas::tool::{ChangeTools, ListTools, Tool, ToolReport, ToolRequest};
-use serde::{Deserialize, Serialize};
 
 use super::{Context, Outcome, filters, render};
 
@@ -124,31 +125,6 @@ impl Fields {
     }
 }
 
-/// In a file, a tool's project is `.`: the project that the file is imported in.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File<T> {
-    #[serde(default = "Vec::new", alias = "tools")]
-    tool: Vec<T>,
-}
-
-fn read_file(path: &str, cwd: &str) -> Result<Vec<Tool>> {
-    let text = std::fs::read_to_string(path)?;
-    let fields = schemars::schema_for!(Tool);
-    for table in toml::from_str::<File<toml::Table>>(&text)?.tool {
-        if let Some(unknown) =
-            table.keys().find(|name| fields.get("properties").and_then(|known| known.get(name)).is_none())
-        {
-            bail!("a tool has no field `{unknown}`: `backstory tools export` shows the form");
-        }
-    }
-    let place = |tool: Tool| Tool {
-        project: tool.project.map(|project| backstory_ingest::sources::absolute(cwd, &project)),
-        ..tool
-    };
-    Ok(toml::from_str::<File<Tool>>(&text)?.tool.into_iter().map(place).collect())
-}
-
 fn table(tools: &[ToolReport]) -> String {
     let row = |report: &ToolReport| {
         let flags = [(report.missing, "file gone"), (report.unused, "unused for 90 days")]
@@ -231,9 +207,8 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
                 .map_or_else(|| context.nothing(&no_such(&key)), |report| context.report(&report, render::tool));
         }
         Command::Export => {
-            let portable =
-                |report: ToolReport| Tool { project: report.tool.project.as_ref().map(|_| ".".into()), ..report.tool };
-            let file = File { tool: list(Some(context.cwd()?), false)?.into_iter().map(portable).collect() };
+            let (cwd, home) = (context.cwd()?, &context.client.home.user);
+            let file = file::export(list(Some(cwd.clone()), false)?.into_iter().map(|report| report.tool), &cwd, home);
             let text =
                 if context.json { serde_json::to_string(&file.tool)? + "\n" } else { toml::to_string_pretty(&file)? };
             return Ok(std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()).map(|()| Outcome::Done)?);
@@ -247,10 +222,10 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
         Command::Scan { directories } => (ToolRequest::Scan(directories), ""),
         Command::Approve(choice) => (ToolRequest::Approve(chosen(choice)?), "Added"),
         Command::Reject(choice) => (ToolRequest::Reject(chosen(choice)?), "Rejected"),
-        Command::Import { file } => (
-            ToolRequest::Put(read_file(&file, &context.cwd()?).with_context(|| format!("cannot import {file}"))?),
-            "Imported",
-        ),
+        Command::Import { file } => {
+            let tools = file::import(&file, &context.cwd()?, &context.client.home.user);
+            (ToolRequest::Import(tools.with_context(|| format!("cannot import {file}"))?), "Imported")
+        }
     };
     let only_proposes = matches!(change, ToolRequest::Scan(_)) || context.agent().is_some();
     let tools = context.client.call(ChangeTools { change, agent: context.agent().map(Into::into) })?;
