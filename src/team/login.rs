@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use backstory_schemas::team::{Login, Secret};
+use percent_encoding::percent_decode_str;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -36,7 +37,7 @@ pub fn read(url: &str, password: Option<String>, ca_file: Option<&Path>) -> Resu
     for parameter in query.trim_start_matches('?').split('&').filter(|parameter| !parameter.is_empty()) {
         match parameter.split_once('=') {
             Some(("sslmode", value)) => mode = Some(value),
-            Some(("sslrootcert", value)) => root = Some(percent_decoded(value)?),
+            Some(("sslrootcert", value)) => root = Some(percent_decode_str(value).decode_utf8_lossy()),
             _ => others.push(parameter),
         }
     }
@@ -57,11 +58,6 @@ pub fn read(url: &str, password: Option<String>, ca_file: Option<&Path>) -> Resu
         tls,
         ca_file: ca_file.map(std::path::absolute).transpose()?.map(|path| path.to_string_lossy().into()),
     })
-}
-
-/// By the driver's own decoder, which it does not export.
-fn percent_decoded(value: &str) -> Result<String> {
-    Ok(parse(&format!("postgres://?dbname={value}"))?.get_dbname().unwrap_or_default().into())
 }
 
 fn is_loopback(config: &Config) -> bool {

@@ -16,7 +16,7 @@ use super::model::Module;
 use super::sexp::{Datum, Reader};
 
 /// Raise it when the same file would be read differently for any reason but a changed query.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// A saved map that has not changed for this long is removed, since its worktree may be gone.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);

@@ -1,6 +1,5 @@
 //! The little that a map needs from the files that describe a package: its name, its purpose and its import aliases.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use backstory_schemas::text::file_name;
@@ -38,33 +37,19 @@ pub fn reader(path: &str) -> Option<fn(&str) -> Option<Manifest>> {
     }
 }
 
-/// Looks up the one-line strings of a TOML file by section and key.
-fn toml_strings<'a>(text: &'a str) -> impl Fn(&'a str, &'a str) -> Option<&'a str> {
-    let mut section = "";
-    let mut strings = BTreeMap::new();
-    for line in text.lines().map(str::trim) {
-        if let Some(header) = line.strip_prefix('[') {
-            section = header.split(']').next().unwrap_or(header);
-        } else if let Some((key, value)) = line.split_once('=') {
-            let quote = value.trim().chars().next().filter(|c| matches!(c, '"' | '\''));
-            strings.extend(quote.and_then(|quote| value.split(quote).nth(1)).map(|text| ((section, key.trim()), text)));
-        }
-    }
-    move |section, key| strings.get(&(section, key)).copied()
-}
-
 fn pyproject(text: &str) -> Option<Manifest> {
-    let get = toml_strings(text);
-    let description = get("project", "description").or(get("tool.poetry", "description"))?.into();
-    Some(Manifest { description, ..Manifest::default() })
+    let toml: Value = toml::from_str(text).ok()?;
+    let description = toml["project"]["description"].as_str().or(toml["tool"]["poetry"]["description"].as_str())?;
+    Some(Manifest { description: description.trim().into(), ..Manifest::default() })
 }
 
 fn cargo(text: &str) -> Option<Manifest> {
-    let get = toml_strings(text);
+    let toml: Value = toml::from_str(text).ok()?;
+    let (package, lib) = (&toml["package"], &toml["lib"]);
     Some(Manifest {
-        name: get("lib", "name").or(get("package", "name")).unwrap_or_default().replace('-', "_"),
-        description: get("package", "description").unwrap_or_default().into(),
-        entries: vec![get("lib", "path").unwrap_or("src/lib.rs").into()],
+        name: lib["name"].as_str().or(package["name"].as_str()).unwrap_or_default().replace('-', "_"),
+        description: string(&package["description"]).trim().into(),
+        entries: vec![lib["path"].as_str().unwrap_or("src/lib.rs").into()],
         ..Manifest::default()
     })
 }
@@ -103,13 +88,8 @@ fn package(text: &str) -> Option<Manifest> {
 }
 
 fn tsconfig(text: &str) -> Option<Manifest> {
-    // These files may hold comments and trailing commas. Strings are matched too, so that what is in them stays.
-    static LENIENCES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [r"//[^\n]*|/\*(?s:.*?)\*/", r",\s*([}\]])"]
-            .map(|lenience| Regex::new(&format!(r#"("(?:[^"\\]|\\.)*")|{lenience}"#)).expect("a valid pattern"))
-    });
-    let strict = LENIENCES.iter().fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, "$1$2").into());
-    let json: Value = serde_json::from_str(&strict).ok()?;
+    // These files may hold comments and trailing commas.
+    let json: Value = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()).ok()?.value?.into();
     let base = json["compilerOptions"]["baseUrl"].as_str();
     let from_base = |paths| strings(paths).iter().map(|path| format!("{}/{path}", base.unwrap_or("."))).collect();
     let paths = json["compilerOptions"]["paths"].as_object().into_iter().flatten();

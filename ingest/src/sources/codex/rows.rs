@@ -4,6 +4,7 @@ use backstory_schemas::Id;
 use backstory_schemas::event::{Body, Mark, NoteKind, Via};
 use backstory_schemas::record::Origin;
 use backstory_schemas::usage::Tokens;
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::Codex;
@@ -155,7 +156,9 @@ fn scripted(id: &str, kind: &str, item: &Value) -> Vec<Body> {
     }
     let (name, input, output) = match kind {
         "CommandExecution" => {
-            let workdir = string(&item["cwd"]).trim_start_matches("file://").replace("%20", " ");
+            let cwd = string(&item["cwd"]);
+            let workdir =
+                cwd.strip_prefix("file://").map_or(cwd.into(), |path| percent_decode_str(path).decode_utf8_lossy());
             let input = json!({"cmd": super::script(&item["command"]), "workdir": workdir});
             ("exec_command".into(), input, text(&item["aggregated_output"]))
         }

@@ -118,6 +118,15 @@ fn a_scripts_calls_are_read_from_their_events() {
 }
 
 #[test]
+fn a_commands_directory_is_decoded_only_if_it_is_a_url() {
+    for (cwd, file) in [("file:///caf%C3%A9%20%231", "/café #1/a.rs"), ("/a%20b", "/a%20b/a.rs")] {
+        let item = json!({"type": "CommandExecution", "id": "exec-1", "cwd": cwd, "command": ["sh", "-c", "cat a.rs"]});
+        let events = read(&[row("event_msg", json!({"type": "item_completed", "item": item}))]);
+        assert!(events.contains(file), "{events}");
+    }
+}
+
+#[test]
 fn the_first_clients_bare_rows_are_read() {
     let mut bench = Bench::new("codex");
     let arguments = json!({"command": ["zsh", "-lc", "cd src && sed -n 1,9p a.rs"]}).to_string();

@@ -27,7 +27,7 @@ fn check(files: &str, expected: &str) {
 #[test]
 fn rust() {
     check(
-        r#"core/Cargo.toml [package]¶name = "shop-core"
+        r#"core/Cargo.toml package.name = "shop-core"¶package.description = """¶[lib]¶name = 'other'"""
         core/src/lib.rs mod db; pub use db::pool::Pool; pub trait Open {}
         core/src/db/mod.rs pub mod pool; impl crate::Open for pool::Pool {}
         core/src/db/pool.rs use std::fmt; pub struct Pool; mod tests { use super::*; }
