@@ -14,6 +14,9 @@ use crate::{Client, payload};
 const DEADLINE: Duration = Duration::from_millis(44);
 const SESSION_START_DEADLINE: Duration = Duration::from_millis(190);
 
+const HELP: &str = "backstory-hook [--agent NAME | --moment] answers the agent's event on standard input. \
+                    `backstory init` registers it.\n";
+
 static IS_SESSION_START: AtomicBool = AtomicBool::new(false);
 
 /// Without arguments it speaks to Claude Code. `--agent NAME` is for an agent whose hooks have the same shape, and
@@ -21,6 +24,11 @@ static IS_SESSION_START: AtomicBool = AtomicBool::new(false);
 pub fn run() -> ! {
     let began = Time::now();
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
+    match std::env::args().nth(1).as_deref() {
+        Some("--help" | "-h") => leave(HELP),
+        Some("--version" | "-V") => leave(concat!("backstory-hook ", env!("CARGO_PKG_VERSION"), "\n")),
+        _ => {}
+    }
     std::thread::spawn(|| {
         std::thread::sleep(DEADLINE);
         if IS_SESSION_START.load(Ordering::Relaxed) {

@@ -14,7 +14,7 @@ pub struct Id(u64);
 
 impl Id {
     /// Short enough to type, and to spend an agent's tokens on.
-    const DIGITS: usize = 12;
+    pub const DIGITS: usize = 12;
 
     pub fn from_bits(bits: u64) -> Self {
         Self(bits & ((1 << (4 * Self::DIGITS)) - 1))

@@ -8,7 +8,7 @@ use backstory_schemas::status::{Export, Forget, Forgotten, ForgottenSession, Imp
 use backstory_schemas::text::{self, count};
 
 use super::indexing::with_progress;
-use super::{Context, Outcome, filters, render};
+use super::{Context, Outcome, empty, filters, render};
 
 const LISTED_SESSIONS: usize = 20;
 
@@ -27,7 +27,7 @@ pub struct ForgetArgs {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct What {
-    /// One session, with its subagents
+    /// One session, with its subagents. Six characters of its id are enough
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// A project's sessions, learnings and tools
@@ -75,6 +75,7 @@ pub fn forget(context: &Context, ForgetArgs { what, dry_run, yes }: ForgetArgs) 
     }
     let What { session, project, before, matching } = what;
     let selection = session
+        .clone()
         .map(Selection::Session)
         .or(project.map(Selection::Project))
         .or(before.map(Selection::Before))
@@ -82,7 +83,8 @@ pub fn forget(context: &Context, ForgetArgs { what, dry_run, yes }: ForgetArgs) 
     let selection = selection.context("name what to forget")?;
     let found = context.client.call(Forget { selection: selection.clone(), erase: false })?;
     if found.rows == 0 {
-        return context.nothing("Nothing that is stored matches, so nothing was erased.");
+        let cause = empty::session(context, session.as_deref());
+        return context.nothing(cause.as_deref().unwrap_or("Nothing that is stored matches, so nothing was erased."));
     } else if dry_run {
         return context.report(&found, |found| plan(found, before, "would erase"));
     }

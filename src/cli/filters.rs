@@ -9,7 +9,7 @@ pub struct Filters {
     /// Only this project: any directory of it, or its folder's name
     #[arg(long, short, value_name = "DIR", value_parser = project)]
     pub project: Option<String>,
-    /// Only this session
+    /// Only this session. Six characters of its id are enough
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
     /// Only this agent: claude, codex, gemini, opencode

@@ -78,15 +78,17 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     if agents.is_empty() {
         agents = setup.detect();
     }
+    let mut assumed = "";
     if agents.is_empty() {
         agents.push(Agent::Claude);
-        notes.push(
-            "No agent was found, so Claude Code was assumed. `backstory init --agent NAME` sets up another.".into(),
-        );
+        assumed = "No agent was found, so Claude Code is assumed. `backstory init --agent NAME` sets up another.\n";
     }
     // A unit from an earlier run follows the binary too.
     let options = Options { agents, thinking: !args.no_thinking, service: args.service || setup.has_service() };
-    let then = format!("Your history is then indexed into {}. It stays on this machine.", client.home.state.display());
+    let then = format!(
+        "{assumed}Your history is then indexed into {}. It stays on this machine.",
+        client.home.state.display()
+    );
     let plan = agree(context, || setup.plan_install(&options), &inert(&then), args.yes)?;
     let changed = paths(&plan);
     let enable = args.service || plan.changes.iter().any(|change| change.agent.is_none());
@@ -140,8 +142,11 @@ fn describe(report: &Report, agents: &[Agent]) -> String {
             report.tasks[0].id
         );
     }
-    if lacks_model(&report.status) {
+    let model = &report.status.vectors.model;
+    if model.starts_with("the model is not downloaded yet") {
         text += "Search works by words now. For search by meaning, a 23 MB model is fetched in the background.\n";
+    } else if lacks_model(&report.status) {
+        text += &format!("Search by meaning is not available: {}.\n", inert(model));
     }
     for problem in &report.problems {
         text += &format!("\n{} {}:\n  {}\n", paint(BOLD, "To do:"), inert(&problem.what), inert(&problem.mend));

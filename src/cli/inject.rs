@@ -8,7 +8,7 @@ use backstory_schemas::text::{self, count, inert};
 use serde_json::json;
 
 use super::render::{BOLD, DIM, paint, table};
-use super::{Context, Outcome, filters};
+use super::{Context, Outcome, empty, filters};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,7 @@ pub struct Args {
     /// Use this agent's settings
     #[arg(long, default_value = "claude", value_name = "NAME")]
     agent: String,
-    /// List instead what was injected into this session, and its cost in tokens
+    /// List instead what was injected into this session, and its cost in tokens. Six characters of its id are enough
     #[arg(long, value_name = "ID", conflicts_with_all = ["prompt", "command", "file", "thinking"])]
     session: Option<String>,
 }
@@ -69,8 +69,10 @@ fn history(injections: &[Injection]) -> String {
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     if args.session.is_some() {
-        let injections = context.client.call(Injections { session: args.session })?;
-        return context.report_list(&injections, "Nothing was injected into that session.", history);
+        let injections = context.client.call(Injections { session: args.session.clone() })?;
+        let cause = empty::session(context, args.session.as_deref().filter(|_| injections.is_empty()));
+        let none = cause.as_deref().unwrap_or("Nothing was injected into that session.");
+        return context.report_list(&injections, none, history);
     }
     let before = |tool: &str, input, thinking| Stage::BeforeTool { tool: tool.into(), input, thinking };
     let stages = [

@@ -66,37 +66,50 @@ struct List {
     limit: Option<usize>,
 }
 
+#[derive(clap::Args)]
+struct One {
+    /// The learning's id, as `backstory learnings` prints it
+    id: Id,
+}
+
 #[derive(clap::Subcommand)]
 enum Command {
     /// List them, pinned ones first
     List(List),
     /// Show where one comes from, and what brings it up
     #[command(alias = "show")]
-    Explain { id: Id },
+    Explain(One),
     /// Reword one
     Edit {
-        id: Id,
+        #[command(flatten)]
+        one: One,
+        /// The new wording
         #[arg(required = true)]
         text: Vec<String>,
     },
     /// Make one a golden rule, said at the start of every session
-    Pin { id: Id },
+    Pin(One),
     /// Make a golden rule an ordinary one
-    Unpin { id: Id },
+    Unpin(One),
     /// Accept one that an agent or a colleague suggested, or that you had rejected
     #[command(alias = "accept")]
-    Approve { id: Id },
+    Approve(One),
     /// Never use this one again
     #[command(aliases = ["remove", "delete"])]
-    Reject { id: Id },
+    Reject(One),
     /// Deny the calls that match its triggers, or the ones given here
+    #[command(
+        mut_arg("command", |arg| arg.help("Deny shell commands that match, such as 'npm install*'")),
+        mut_arg("path", |arg| arg.help("Deny edits of files that match, such as 'migrations/**'"))
+    )]
     Guard {
-        id: Id,
+        #[command(flatten)]
+        one: One,
         #[command(flatten)]
         triggers: Triggers,
     },
     /// Let its calls run again
-    Unguard { id: Id },
+    Unguard(One),
 }
 
 impl Triggers {
@@ -144,23 +157,27 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     let (id, change) = match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(List { project, kind, all, limit }) => {
             let learnings = context.client.call(LearningFilter { project, kind, all, limit })?;
-            let none = "Nothing has been learned yet. `backstory remember` stores a rule.";
+            let any = LearningFilter { all: true, limit: Some(1), ..LearningFilter::default() };
+            let none = match learnings.is_empty() && context.client.call(any)?.is_empty() {
+                true => "Nothing has been learned yet. `backstory remember` stores a rule.",
+                false => "No learning matches. `backstory learnings --all` lists every one.",
+            };
             return context
                 .report_list(&learnings, none, |learnings| learnings.iter().map(render::learning_line).collect());
         }
-        Command::Explain { id } => {
+        Command::Explain(One { id }) => {
             return match context.client.call(Show { id: id.to_string(), ..Show::default() })? {
                 Some(Shown::Learning { learning }) => context.report(&learning, stored),
                 _ => context.nothing(&format!("There is no learning {id}. `backstory learnings` lists them.")),
             };
         }
-        Command::Edit { id, text } => (id, Curation::Edit(text.join(" "))),
-        Command::Pin { id } => (id, Curation::Pin),
-        Command::Unpin { id } => (id, Curation::Unpin),
-        Command::Approve { id } => (id, Curation::Approve),
-        Command::Reject { id } => (id, Curation::Reject),
-        Command::Guard { id, triggers } => (id, Curation::Guard(triggers.list())),
-        Command::Unguard { id } => (id, Curation::Unguard),
+        Command::Edit { one: One { id }, text } => (id, Curation::Edit(text.join(" "))),
+        Command::Pin(One { id }) => (id, Curation::Pin),
+        Command::Unpin(One { id }) => (id, Curation::Unpin),
+        Command::Approve(One { id }) => (id, Curation::Approve),
+        Command::Reject(One { id }) => (id, Curation::Reject),
+        Command::Guard { one: One { id }, triggers } => (id, Curation::Guard(triggers.list())),
+        Command::Unguard(One { id }) => (id, Curation::Unguard),
     };
     context.ensure_user("change a learning")?;
     context.report(&context.client.call(Curate { id, change })?, stored)

@@ -3,6 +3,7 @@
 mod archive;
 mod context;
 mod doctor;
+mod empty;
 mod filters;
 mod indexing;
 mod init;
@@ -35,7 +36,8 @@ pub use self::context::{Context, Outcome};
 #[command(
     version,
     max_term_width = 100,
-    after_help = "Start with `backstory init`. The exit status is 0, 1 if nothing was found, and 2 for an error."
+    after_help = "Start with `backstory init`. The exit status is 0, 1 if nothing was found, and 2 for an error.\n\
+                  Settings are in config.toml: in BACKSTORY_HOME if that is set, else in ~/.config/backstory."
 )]
 struct Cli {
     /// Print one JSON value, for programs

@@ -1,10 +1,10 @@
 //! `backstory search`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use backstory_schemas::search::{Kind, Mode, Search};
 
 use super::filters::Filters;
-use super::{Context, Outcome, render};
+use super::{Context, Outcome, empty, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,17 +25,23 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, Args { query, kind, mode, limit, filters }: Args) -> Result<Outcome> {
+    ensure!(limit > 0, "--limit must be at least 1");
     let Filters { project, session, agent, since, until } = filters;
     let hits = context.client.call(Search {
         query: query.join(" "),
         mode,
         project,
-        session,
+        session: session.clone(),
         agent,
         kinds: kind,
         since,
         until,
         limit,
     })?;
-    context.report_list(&hits, "Nothing matches. `backstory status` shows what has been indexed.", render::hits)
+    if hits.is_empty() {
+        let cause = empty::session(context, session.as_deref());
+        return context
+            .nothing(cause.as_deref().unwrap_or("Nothing matches. `backstory status` shows what has been indexed."));
+    }
+    context.report(&hits, |hits| render::hits(hits))
 }

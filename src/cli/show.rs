@@ -1,6 +1,7 @@
 //! `backstory show`.
 
 use anyhow::{Result, bail};
+use backstory_schemas::Id;
 use backstory_schemas::search::{Show, Shown};
 
 use super::{Context, Outcome, render};
@@ -31,13 +32,17 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
-    let is_paged = args.conversation || args.id.parse::<backstory_schemas::Id>().is_err();
+    let is_paged = args.conversation || args.id.parse::<Id>().is_err();
     let events = args.blocks.unwrap_or(if is_paged { PAGE } else { AROUND_A_HIT });
     let Some(mut shown) =
         context.client.call(Show { id: args.id.clone(), project: None, events, offset: args.offset })?
     else {
-        return context
-            .nothing(&format!("Nothing has the id {:?}. `search`, `tasks` and `learnings` print ids.", args.id));
+        let is_partial = args.id.len() < Id::DIGITS && args.id.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let next = match is_partial {
+            true => format!("All {} digits are needed; only a session's id can be cut, to six characters.", Id::DIGITS),
+            false => "`search`, `tasks` and `learnings` print ids.".into(),
+        };
+        return context.nothing(&format!("Nothing has the id {:?}. {next}", args.id));
     };
     if args.handoff {
         let tasks = match shown {
@@ -54,5 +59,5 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     if let (Shown::Task { conversation, .. }, false, None) = (&mut shown, is_paged, args.blocks) {
         conversation.events.clear();
     }
-    context.report(&shown, |shown| render::shown(shown, if args.full { usize::MAX } else { DETAIL }))
+    context.report(&shown, |shown| render::shown(shown, if args.full { usize::MAX } else { DETAIL }, "--offset"))
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use backstory_schemas::task::{TaskFilter, TaskStatus};
 
 use super::filters::{self, Filters};
-use super::{Context, Outcome, render};
+use super::{Context, Outcome, empty, render};
 
 const ON_A_TERMINAL: usize = 20;
 
@@ -47,8 +47,8 @@ pub fn run(context: &Context, Args { mut file, tag, status, branch, author, limi
     }
     let limit = limit.or((std::io::stdout().is_terminal() && !context.json).then_some(ON_A_TERMINAL));
     let tasks = context.client.call(TaskFilter {
-        project,
-        session,
+        project: project.clone(),
+        session: session.clone(),
         file,
         tag,
         status,
@@ -59,7 +59,10 @@ pub fn run(context: &Context, Args { mut file, tag, status, branch, author, limi
         until,
         limit,
     })?;
-    context.report_list(&tasks, "No task matches. `backstory status` shows what has been indexed.", |tasks| {
-        tasks.iter().map(render::task_lines).collect()
-    })
+    if tasks.is_empty() {
+        let cause = empty::session(context, session.as_deref()).or_else(|| empty::project(context, project.as_deref()));
+        return context
+            .nothing(cause.as_deref().unwrap_or("No task matches. `backstory status` shows what has been indexed."));
+    }
+    context.report(&tasks, |tasks| tasks.iter().map(render::task_lines).collect())
 }

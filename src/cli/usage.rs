@@ -22,7 +22,7 @@ fn render(report: &UsageReport, by: Grouping) -> String {
     if by == Grouping::Tool {
         let share = |row: &UsageRow| format!("{:.1}%", 100.0 * row.failures as f64 / row.calls.max(1) as f64);
         return table(
-            &["Tool", ">Calls", ">Failures", ">Share"],
+            &["Tool", ">Calls", ">Failures", ">Failure rate"],
             rows.map(|row| vec![row.key.clone(), number(row.calls), number(row.failures), share(row)]),
         );
     }

@@ -26,8 +26,8 @@ pub fn run(context: &Context, Args { port, no_open }: Args) -> Result<Outcome> {
     let line = if context.json { serde_json::json!({"address": address}).to_string() } else { address.clone() };
     writeln!(std::io::stdout(), "{line}")?;
     writeln!(std::io::stderr(), "Whoever has this address can read your history. Press Ctrl-C to stop.")?;
-    if !no_open && let Err(error) = open::that_detached(&address) {
-        writeln!(std::io::stderr(), "No browser could be opened ({error}): open the address yourself.")?;
+    if !no_open && open::that_detached(&address).is_err() {
+        writeln!(std::io::stderr(), "No browser could be opened: open the address yourself.")?;
     }
     dashboard.serve().map(|()| Outcome::Done)
 }

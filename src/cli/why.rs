@@ -1,19 +1,31 @@
 //! `backstory why`.
 
+use std::path::Path;
+
 use anyhow::Result;
+use backstory_ingest::sources::absolute;
 use backstory_schemas::task::Why;
 
-use super::{Context, Outcome, render};
+use super::{Context, Outcome, empty, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// FILE, FILE:LINE or a commit
+    /// FILE, FILE:LINE, FILE:FIRST-LAST (its first line is used) or a commit
     target: String,
 }
 
 pub fn run(context: &Context, Args { target }: Args) -> Result<Outcome> {
-    let unknown = format!(
-        "No recorded task is known to be behind {target}. It may have been written by hand, or on another machine."
-    );
-    context.report_list(&context.client.call(Why { cwd: context.cwd()?, target })?, &unknown, render::provenance)
+    let cwd = context.cwd()?;
+    let found = context.client.call(Why { cwd: cwd.clone(), target: target.clone() })?;
+    if !found.is_empty() {
+        return context.report(&found, |found| render::provenance(found));
+    }
+    // A path can lead into another project.
+    let path = absolute(&cwd, &target);
+    let elsewhere = Path::new(&path).parent().filter(|folder| !folder.starts_with(&cwd)).and_then(Path::to_str);
+    context.nothing(&empty::project(context, elsewhere.or(Some(&cwd))).unwrap_or_else(|| {
+        format!(
+            "No recorded task is known to be behind {target}. It may have been written by hand, or on another machine."
+        )
+    }))
 }

@@ -47,7 +47,7 @@ pub fn shown(mut shown: Shown, offset: usize) -> String {
     let mut more = String::new();
     match &mut shown {
         Shown::Task { conversation, .. } | Shown::Session { conversation, .. } if offset > 0 => {
-            return render::conversation(conversation, None, DETAIL);
+            return render::conversation(conversation, None, DETAIL, "offset");
         }
         Shown::Task { session, .. } => *session = None,
         Shown::Session { session, tasks, .. } => {
@@ -67,7 +67,7 @@ pub fn shown(mut shown: Shown, offset: usize) -> String {
         }
         Shown::Learning { .. } | Shown::Tool { .. } => {}
     }
-    render::shown(&shown, DETAIL) + &more
+    render::shown(&shown, DETAIL, "offset") + &more
 }
 
 fn text_of(body: &mut Body) -> Option<&mut String> {

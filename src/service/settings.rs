@@ -54,9 +54,11 @@ fn hub(home: &Home) -> ModelSource {
     ModelSource::Hub { cache: variable("HF_HUB_CACHE").map_or_else(|| root.join("hub"), PathBuf::from), endpoint }
 }
 
-fn compile(home: &Home, text: &str) -> Result<Settings> {
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+fn environment() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+fn compile(home: &Home, text: &str, variables: impl IntoIterator<Item = (String, String)>) -> Result<Settings> {
     let config = Config::parse(text, variables).map_err(Error::msg)?;
     let vectors = config.vectors.enabled.then(|| vectors::Settings {
         model: folder(home, &config.vectors.model).map_or_else(|| hub(home), ModelSource::Folder),
@@ -78,14 +80,20 @@ fn read(home: &Home, health: &Health) -> Result<Settings> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
         text => text.context("save it as UTF-8, readable by you"),
     };
+    let mut by_variable = false;
     let read = text.and_then(|text| {
-        let settings = compile(home, &text)?;
+        let settings = compile(home, &text, environment()).inspect_err(|error| {
+            by_variable = compile(home, &text, []).err().is_none_or(|alone| alone.to_string() != error.to_string());
+        })?;
         if std::fs::read_to_string(last_good(home)).unwrap_or_default() != text {
             drop(files::write_atomically(&last_good(home), text.as_bytes()));
         }
         Ok(settings)
     });
-    let read = read.with_context(|| format!("the settings in {} are not valid", home.config_file.display()));
+    let read = read.with_context(|| match by_variable {
+        true => "a BACKSTORY_ variable is not valid (correct it, then run `backstory service stop`)".into(),
+        false => format!("the settings in {} are not valid", home.config_file.display()),
+    });
     let problem = |error: &Error| {
         Problem::new(format!("{error:#}").trim_end(), "correct the file; until then the last good settings hold")
             .faulty()
@@ -98,8 +106,10 @@ impl SettingsFile {
     /// With a broken file and no last good one, there is no knowing what the user meant to exclude, so nothing runs.
     pub fn open(home: &Home, health: &Health) -> Result<(Self, Settings)> {
         let stamp = stamp(home).into();
-        let settings = read(home, health)
-            .or_else(|error| compile(home, &std::fs::read_to_string(last_good(home)).map_err(|_| error)?))?;
+        let settings = read(home, health).or_else(|error| {
+            let text = std::fs::read_to_string(last_good(home)).ok();
+            text.and_then(|text| compile(home, &text, environment()).ok()).ok_or(error)
+        })?;
         Ok((Self { stamp }, settings))
     }
 }
@@ -112,6 +122,14 @@ impl Service {
             let what = format!("[agents.{agent}] applies to nothing: {}", self.memory.check_agent(agent).err()?);
             Some(Problem::new(what, "correct the name in config.toml, unless that agent has yet to send a session"))
         }));
+        // Until the model is first wanted, no download has failed to say so.
+        if let Some(vectors::Settings { model: model @ ModelSource::Hub { endpoint: None, .. }, .. }) =
+            &settings.vectors
+            && matches!(model.files(), Ok(None))
+        {
+            status.vectors.model =
+                "the model cannot be downloaded: HF_HUB_OFFLINE is set; search and recall work on words alone".into();
+        }
         Ok(status)
     }
 

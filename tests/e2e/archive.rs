@@ -72,6 +72,10 @@ fn a_broken_config_keeps_the_exclude_list_in_force() {
     let never_good = Sandbox::new();
     never_good.configure("[privacy]\nexlude = ['shop']");
     assert!(never_good.error(&["index"]).contains("unknown field `exlude`"));
+
+    let by_variable = Sandbox::new();
+    let error = Sandbox::feed(by_variable.backstory(&["index"]).env("BACKSTORY_RECALL_THRESHOLD", "65"), "").stderr;
+    assert!(error.contains("BACKSTORY_ variable") && !error.contains("config.toml"), "{error}");
 }
 
 #[test]

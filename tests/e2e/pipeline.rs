@@ -203,3 +203,26 @@ fn a_range_includes_its_last_day_and_a_mistyped_filter_is_refused() {
         assert!(sandbox.error(&Vec::from_iter(command.split(' '))).contains(cause), "{command}");
     }
 }
+
+#[test]
+fn an_empty_result_names_its_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.rs", "fn main() {}\n");
+    sandbox.index(&[&Transcript::new(1, &sandbox.repository("other")).user("Never use npm here")]);
+    for (command, cause) in [
+        ("why a.rs:1", "projects merge OLD ."),
+        ("tasks -p .", "projects merge OLD ."),
+        ("tasks -p other --tag none", "No task matches"),
+        ("tasks --session abcdef", "No session has"),
+        ("inject --session abcdef", "No session has"),
+        ("inject --session 000000", "Nothing was injected"),
+        ("forget --session abcdef", "No session has"),
+        ("show abcdef", "All 12 digits"),
+        ("learnings -k endpoint", "No learning matches"),
+    ] {
+        let arguments = Vec::from_iter(command.split(' '));
+        let ran = sandbox.run(&arguments);
+        assert!(ran.status == 1 && ran.stderr.contains(cause), "{command}: {}", ran.stderr);
+        assert_eq!(sandbox.json(&arguments), json!([]));
+    }
+}

@@ -69,12 +69,18 @@ impl Interpreter {
             self.engine.register_value(keyword, SteelVal::SymbolV(keyword.into()));
         }
         self.world.set(world).map_err(|_| "an interpreter evaluates only one expression")?;
-        let value = self.engine.run(expression.to_owned()).map_err(|error| explain(&error))?.pop();
+        let value = self.engine.run(expression.to_owned()).map_err(|error| explain(expression, &error))?.pop();
         output::answer(self.world.wait(), &value.unwrap_or(SteelVal::Void), evaluation)
     }
 }
 
-fn explain(error: &SteelErr) -> String {
+fn explain(expression: &str, error: &SteelErr) -> String {
+    if !expression.contains('(') {
+        return format!(
+            "{:?} is not a Scheme query: try (graph-search \"NAME\") or (@ project :modules), or none for a summary",
+            line(expression, 60)
+        );
+    }
     let text = error.to_string();
     let message = line(text.splitn(3, ": ").last().unwrap_or(&text), 400);
     match error.kind() {

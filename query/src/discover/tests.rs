@@ -149,6 +149,8 @@ fn a_mistake_or_a_reach_outside_gets_a_clear_error() {
         ("(@ project", "lacks 1 closing )"),
         ("1)", "a ) too many"),
         ("\"open", "cannot read"),
+        (".", "not a Scheme query"),
+        ("Syncer", "not a Scheme query"),
         (&deep, "nested more than 64"),
         ("(fold (lambda (x deep) (list deep)) 1 (range 0 99))", "result is nested more than 64"),
         ("(string-join (map number->string (range 0 999)))", "longer than the limit"),

@@ -213,7 +213,10 @@ impl Memory {
     pub fn plan_tool_changes(&self, request: ChangeTools) -> Result<Vec<ToolChange>> {
         let (registry, by_agent) = (self.registry()?, request.agent);
         let entry = |key: &String| {
-            registry.entries.get(key).with_context(|| format!("there is no tool {key:?}: `backstory tools` lists them"))
+            registry.entries.get(key).with_context(|| match request.change {
+                ToolRequest::Remove(_) => format!("there is no tool {key:?}: `backstory tools` lists them"),
+                _ => format!("there is no proposal {key:?}: `backstory tools --proposed` lists them"),
+            })
         };
         let for_user = |what: &str| {
             ensure!(by_agent.is_none(), "only the user can {what} a tool: ask them to run this in their own terminal");

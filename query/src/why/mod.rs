@@ -77,7 +77,13 @@ impl Memory {
         } else {
             let links = here.file(file, "")?;
             if links.is_empty() {
-                bail!("{} is neither a file nor a commit in {}", why.target, why.cwd);
+                bail!(
+                    "{} is neither a file nor a commit in {}: give its path from there, or run \
+                     `backstory tasks --file {}` to find it by name",
+                    why.target,
+                    why.cwd,
+                    file_name(name)
+                );
             }
             (links, None)
         };

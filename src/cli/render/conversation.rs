@@ -18,7 +18,8 @@ fn speaker(event: &Event) -> String {
     if event.delegated { format!("{label} (subagent)") } else { label }
 }
 
-pub fn conversation(conversation: &Conversation, focus: Option<Id>, detail: usize) -> String {
+/// `option` is what the reader calls the offset.
+pub fn conversation(conversation: &Conversation, focus: Option<Id>, detail: usize, option: &str) -> String {
     let Conversation { events, offset, total, injections } = conversation;
     let (mut text, mut injections) = (String::new(), injections.iter().peekable());
     for event in events {
@@ -42,7 +43,7 @@ pub fn conversation(conversation: &Conversation, focus: Option<Id>, detail: usiz
     }
     let end = offset + events.len();
     if focus.is_none() && !events.is_empty() && end < *total {
-        text += &paint(DIM, format!("\n{end} of {total} blocks; the next start at offset {end}\n"));
+        text += &paint(DIM, format!("\n{end} of {total} blocks; the next start at {option} {end}\n"));
     }
     text
 }

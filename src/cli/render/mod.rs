@@ -49,8 +49,8 @@ pub fn indent(text: &str) -> String {
 }
 
 /// Whatever `show` found. Of each block of a conversation, `detail` characters are shown, and ten times as many of
-/// the block that was asked for.
-pub fn shown(shown: &Shown, detail: usize) -> String {
+/// the block that was asked for. `option` is what the reader calls the offset.
+pub fn shown(shown: &Shown, detail: usize, option: &str) -> String {
     let resume = |command: &Option<String>| {
         command.iter().map(|command| format!("{} {}\n", paint(DIM, "Resume:"), inert(command))).collect::<String>()
     };
@@ -61,13 +61,13 @@ pub fn shown(shown: &Shown, detail: usize) -> String {
                 "{task}{} {}\n\n{}\n{}",
                 paint(DIM, "Session:"),
                 paint(ID, &session.id),
-                conversation(events, Some(*id), detail),
+                conversation(events, Some(*id), detail, option),
                 resume(&session.resume)
             )
         }
         Shown::Task { task: found, session, conversation: events } => {
             let resume = session.iter().map(|session| resume(&session.resume)).collect::<String>();
-            format!("{}{resume}\n{}", task(found), conversation(events, None, detail))
+            format!("{}{resume}\n{}", task(found), conversation(events, None, detail, option))
         }
         Shown::Session { session, tasks, conversation: events } => {
             let about = format!(
@@ -84,7 +84,7 @@ pub fn shown(shown: &Shown, detail: usize) -> String {
                 paint(BOLD, &session.id),
                 paint(DIM, about),
                 resume(&session.resume),
-                conversation(events, None, detail)
+                conversation(events, None, detail, option)
             )
         }
         Shown::Learning { learning: found } => learning(found),

@@ -31,10 +31,12 @@ fn sections(task: &Task) -> Vec<(&'static str, Vec<String>)> {
         (Some(file), None) => format!("{} ({file})", pattern.text),
         _ => pattern.text.clone(),
     };
+    let (request, mut criteria) = (line(&task.prompt, 500), task.intent.success_criteria.clone());
+    criteria.retain(|criterion| !request.contains(criterion.trim_end_matches('.')));
     let mut sections = vec![
-        ("Request", one(line(&task.prompt, 500))),
+        ("Request", one(request)),
         ("Goal", one(if is_repeat { String::new() } else { task.intent.goal.clone() })),
-        ("Success", task.intent.success_criteria.clone()),
+        ("Done when", criteria),
         ("Asked to keep to", task.intent.constraints.clone()),
         ("Then asked", task.follow_ups.clone()),
         ("Trace", task.trace.iter().map(|finding| format!("{}: {}", finding.kind, finding.text)).collect()),

@@ -2,7 +2,7 @@
 
 mod file;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use backstory_schemas::text::{count, file_name, line};
 use backstory_schemas::tool::{ChangeTools, ListTools, Tool, ToolReport, ToolRequest};
 
@@ -32,18 +32,23 @@ enum Command {
     /// List the registry, most used first
     List(List),
     /// Show one tool, and how it has been used
-    Show { key: String },
+    Show {
+        /// Its key, as `backstory tools` prints it
+        key: String,
+    },
     /// Add a tool. It needs --command and --description
     Add(Fields),
     /// Change the fields that are given
     Edit(Fields),
     /// Remove tools
     Remove {
+        /// Their keys, as `backstory tools` prints them
         #[arg(required = true)]
         keys: Vec<String>,
     },
     /// Propose the scripts and targets in these folders, and those that agents wrote and reused. Nothing is run
     Scan {
+        /// The folders to look in
         #[arg(default_value = ".", value_name = "DIR", value_parser = filters::path)]
         directories: Vec<String>,
     },
@@ -53,7 +58,10 @@ enum Command {
     /// Turn proposals down, so that they do not come again
     Reject(Choice),
     /// Add or replace the tools in a TOML file
-    Import { file: String },
+    Import {
+        /// A file in the form that `backstory tools export` prints
+        file: String,
+    },
     /// Print the registry as TOML, for a repository. It has the global tools and this project's
     Export,
 }
@@ -61,13 +69,14 @@ enum Command {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Choice {
+    /// Their keys, as `backstory tools --proposed` prints them
     keys: Vec<String>,
     /// Every proposal
     #[arg(long)]
     all: bool,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 struct Fields {
     /// A short, unique name
     key: String,
@@ -196,11 +205,13 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
             );
         }
         Command::List(List { project, .. }) => {
-            return context.report_list(
-                &list(project, false)?,
-                "The registry is empty. `backstory tools scan` proposes your tools.",
-                table,
-            );
+            let (tools, waiting) = (list(project.clone(), false)?, list(project, true)?.len());
+            let waiting = (waiting > 0)
+                .then(|| format!("`backstory tools --proposed` lists {} to decide on.", count(waiting, "proposal")));
+            let next = waiting.as_deref().unwrap_or("`backstory tools scan` proposes your tools.");
+            return context.report_list(&tools, &format!("The registry is empty. {next}"), |tools| {
+                format!("{}\n{}", table(tools), waiting.as_deref().unwrap_or_default())
+            });
         }
         Command::Show { key } => {
             return find(&key)?
@@ -216,6 +227,11 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
         Command::Add(fields) => (ToolRequest::Add(vec![fields.over(Tool::default())]), "Added"),
         Command::Edit(fields) => {
             let known = find(&fields.key)?.with_context(|| no_such(&fields.key))?;
+            let bare = Tool { key: fields.key.clone(), ..Tool::default() };
+            ensure!(
+                fields.global || fields.clone().over(Tool::default()) != bare,
+                "give a field to change, such as --description: `backstory tools edit --help` lists them"
+            );
             (ToolRequest::Put(vec![fields.over(known.tool)]), "Changed")
         }
         Command::Remove { keys } => (ToolRequest::Remove(keys), "Removed"),
