@@ -126,7 +126,7 @@ section!(Map {
     describe: bool = true,
 });
 
-section!(Team { sync_seconds: u64 = 60 });
+section!(Team { sync_seconds: u64 = 30 });
 
 section!(Agent {
     /// If false, this agent is neither captured nor answered.

@@ -34,8 +34,6 @@ use self::status::Record;
 use self::sync::{Round, Syncer};
 use crate::service::Service;
 
-const INTERVAL: Duration = Duration::from_secs(30);
-
 #[derive(Default)]
 pub struct Team {
     /// Held by whoever changes the [`State`].
@@ -84,7 +82,7 @@ pub fn follow(service: &Arc<Service>) {
     service.team.follower.get_or_init(std::thread::current);
     loop {
         if sync_if_joined(service, Round::Background) {
-            std::thread::park_timeout(INTERVAL);
+            std::thread::park_timeout(Duration::from_secs(service.memory.settings().config.team.sync_seconds.max(1)));
         } else {
             std::thread::park();
         }
