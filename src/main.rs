@@ -2,6 +2,7 @@
 
 mod cli;
 mod mcp;
+mod render;
 mod service;
 mod team;
 mod web;

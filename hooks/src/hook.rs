@@ -39,6 +39,10 @@ pub fn run() -> ! {
     leave(&answer(began).unwrap_or_default())
 }
 
+pub fn is_disabled() -> bool {
+    std::env::var_os("BACKSTORY_DISABLE").is_some_and(|value| !value.is_empty() && value != "0")
+}
+
 /// The lock lets only one of the two threads have its say.
 fn leave(output: &str) -> ! {
     let mut stdout = std::io::stdout().lock();
@@ -49,7 +53,7 @@ fn leave(output: &str) -> ! {
 fn answer(began: Time) -> Result<String> {
     let mut input = Vec::new();
     std::io::stdin().read_to_end(&mut input)?;
-    if std::env::var_os("BACKSTORY_DISABLE").is_some_and(|value| !value.is_empty() && value != "0") {
+    if is_disabled() {
         return Ok(String::new());
     }
     let input = String::from_utf8_lossy(&input);

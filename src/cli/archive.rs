@@ -8,7 +8,8 @@ use backstory_schemas::status::{Export, Forget, Forgotten, ForgottenSession, Imp
 use backstory_schemas::text::{self, count};
 
 use super::indexing::with_progress;
-use super::{Context, Outcome, empty, filters, render};
+use super::{Context, Outcome, empty, filters};
+use crate::render;
 
 const LISTED_SESSIONS: usize = 20;
 

@@ -68,7 +68,7 @@ impl Context {
         }
         let text = render(value);
         let text = match self.agent() {
-            Some(_) if !std::io::stdout().is_terminal() => super::render::marked(&text) + "\n",
+            Some(_) if !std::io::stdout().is_terminal() => crate::render::marked(&text) + "\n",
             _ => format!("{}\n", text.trim_end()),
         };
         anstream::stdout().write_all(text.as_bytes())?;

@@ -4,11 +4,10 @@ use anyhow::{Result, ensure};
 use backstory_hooks::install::{Agent, Setup};
 use backstory_schemas::status::{GetStatus, Problem, Status};
 use backstory_schemas::text::{count, inert};
-use indicatif::DecimalBytes;
 use serde::Serialize;
 
-use super::render::{BAD, GOOD, MATCH, paint};
 use super::{Context, Outcome, init, status};
+use crate::render::{BAD, GOOD, MATCH, paint};
 
 /// Below this share of thinking with text, the agent is taken to withhold it.
 const LITTLE_THINKING: f64 = 0.2;
@@ -99,9 +98,7 @@ fn of_service(status: &Status) -> Vec<Check> {
         checks.push(check("service", problem.clone()));
     }
 
-    let lags = status.projections.iter().map(|projection| (projection.name.as_str(), projection.lag));
-    let lags = lags.chain([("capture", status.capture.bytes_waiting)]).filter(|(_, lag)| *lag > 0);
-    let behind: Vec<String> = lags.map(|(name, lag)| format!("{name} is {} behind", DecimalBytes(lag))).collect();
+    let behind = status::lags(status);
     let index = if behind.is_empty() { "every projection is up to date".into() } else { behind.join(", ") };
     checks.push(
         Check::ok("index", index)
@@ -142,7 +139,7 @@ fn of_service(status: &Status) -> Vec<Check> {
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     let mut checks = of_setup(&Setup::new(context.client.home.clone())?, &args.agent);
-    if std::env::var_os("BACKSTORY_DISABLE").is_some_and(|value| !value.is_empty() && value != "0") {
+    if backstory_hooks::hook::is_disabled() {
         checks.push(Check::warning("hooks", Problem::new("BACKSTORY_DISABLE silences them", "unset it")));
     }
     checks.extend(match context.client.call(GetStatus) {

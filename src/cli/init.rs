@@ -8,8 +8,8 @@ use backstory_schemas::text::inert;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
-use super::render::{self, BOLD, DIM, paint};
 use super::{Context, Outcome, indexing, status};
+use crate::render::{self, BOLD, DIM, paint};
 
 const TASKS_SHOWN: usize = 3;
 

@@ -7,8 +7,8 @@ use backstory_schemas::moment::{
 use backstory_schemas::text::{self, count, inert};
 use serde_json::json;
 
-use super::render::{BOLD, DIM, paint, table};
 use super::{Context, Outcome, empty, filters};
+use crate::render::{BOLD, DIM, paint, table};
 
 #[derive(clap::Args)]
 pub struct Args {

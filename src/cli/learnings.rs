@@ -8,7 +8,8 @@ use backstory_schemas::learning::{
 use backstory_schemas::search::{Show, Shown};
 use backstory_schemas::text::inert;
 
-use super::{Context, Outcome, filters, render};
+use super::{Context, Outcome, filters};
+use crate::render;
 
 #[derive(clap::Args)]
 struct Triggers {

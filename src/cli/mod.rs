@@ -12,7 +12,6 @@ mod learnings;
 mod map;
 mod mcp;
 mod projects;
-pub mod render;
 mod search;
 mod service;
 mod show;

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use backstory_schemas::search::{ListProjects, MergeProjects, Project};
 
-use super::{Context, Outcome, filters, render};
+use super::{Context, Outcome, filters};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {

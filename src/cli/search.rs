@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use backstory_schemas::search::{Kind, Mode, Search};
 
 use super::filters::Filters;
-use super::{Context, Outcome, empty, render};
+use super::{Context, Outcome, empty};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {

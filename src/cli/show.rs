@@ -4,7 +4,8 @@ use anyhow::{Result, bail};
 use backstory_schemas::Id;
 use backstory_schemas::search::{Show, Shown};
 
-use super::{Context, Outcome, render};
+use super::{Context, Outcome};
+use crate::render;
 
 const AROUND_A_HIT: usize = 7;
 const PAGE: usize = 200;

@@ -5,8 +5,8 @@ use backstory_schemas::status::{GetStatus, Problem, Status};
 use backstory_schemas::text::{count, inert};
 use indicatif::DecimalBytes;
 
-use super::render::{BAD, DIM, number, paint};
 use super::{Context, Outcome};
+use crate::render::{BAD, DIM, number, paint};
 
 pub fn problem(problem: &Problem) -> String {
     format!("{} {}\n  {}\n", paint(BAD, "Problem:"), inert(&problem.what), inert(&problem.mend))
@@ -30,16 +30,15 @@ pub fn vectors(status: &Status) -> String {
     }
 }
 
+/// Each part that has not caught up, and by how much.
+pub fn lags(status: &Status) -> Vec<String> {
+    let lags = status.projections.iter().map(|projection| (projection.name.as_str(), projection.lag));
+    let lags = lags.chain([("capture", status.capture.bytes_waiting)]).filter(|(_, lag)| *lag > 0);
+    lags.map(|(name, lag)| format!("{name} is {} behind", DecimalBytes(lag))).collect()
+}
+
 fn render(status: &Status) -> String {
-    let capture = &status.capture;
-    let lagging = status
-        .projections
-        .iter()
-        .filter(|projection| projection.lag > 0)
-        .map(|projection| format!("{} {} behind", projection.name, DecimalBytes(projection.lag)));
-    let lagging: Vec<String> = lagging
-        .chain((capture.bytes_waiting > 0).then(|| format!("{} still to read", DecimalBytes(capture.bytes_waiting))))
-        .collect();
+    let (capture, lagging) = (&status.capture, lags(status));
     let mut lines = vec![
         ("Service", format!("backstory {}, process {}", status.version, status.pid)),
         ("Home", status.home.clone()),

@@ -5,8 +5,8 @@ use backstory_schemas::Time;
 use backstory_schemas::status::Summarize;
 use backstory_schemas::text::count;
 
-use super::render::number;
 use super::{Context, Outcome, filters};
+use crate::render::number;
 
 #[derive(clap::Args)]
 pub struct Args {

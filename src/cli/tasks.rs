@@ -7,7 +7,8 @@ use anyhow::Result;
 use backstory_schemas::task::{TaskFilter, TaskStatus};
 
 use super::filters::{self, Filters};
-use super::{Context, Outcome, empty, render};
+use super::{Context, Outcome, empty};
+use crate::render;
 
 const ON_A_TERMINAL: usize = 20;
 

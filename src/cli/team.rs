@@ -7,8 +7,8 @@ use backstory_schemas::team::{Contribution, ItemKind, Login, Preview, TeamReques
 use backstory_schemas::text::{count, line};
 
 use super::indexing::with_progress;
-use super::render::{self, BAD, DIM, paint};
 use super::{Context, Outcome, filters};
+use crate::render::{self, BAD, DIM, paint};
 use crate::team::login;
 
 /// Of each kind, before sharing. `--dry-run` lists all.

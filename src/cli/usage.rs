@@ -5,8 +5,8 @@ use backstory_schemas::text::line;
 use backstory_schemas::usage::{Grouping, UsageQuery, UsageReport, UsageRow};
 
 use super::filters::Filters;
-use super::render::{dollars, number, table};
 use super::{Context, Outcome};
+use crate::render::{dollars, number, table};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,8 @@ use anyhow::Result;
 use backstory_ingest::sources::absolute;
 use backstory_schemas::task::Why;
 
-use super::{Context, Outcome, empty, render};
+use super::{Context, Outcome, empty};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {

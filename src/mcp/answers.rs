@@ -6,7 +6,7 @@ use backstory_schemas::search::Shown;
 use backstory_schemas::text::{head, inert, line};
 use serde_json::json;
 
-use crate::cli::render;
+use crate::render;
 
 /// What an answer aims at: about 2,000 tokens.
 pub const BYTES: usize = 8000;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Project, answers};
-use crate::cli::render;
+use crate::render;
 
 const MAX_HITS: usize = 20;
 const MAX_TASKS: usize = 5;

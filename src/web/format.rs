@@ -33,7 +33,7 @@ pub fn duration(milliseconds: i64) -> String {
 
 pub trait Number: Copy + TryInto<u64> {
     fn grouped(self) -> String {
-        crate::cli::render::number(self.try_into().unwrap_or_default())
+        crate::render::number(self.try_into().unwrap_or_default())
     }
 
     fn compact(self) -> String {

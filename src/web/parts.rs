@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use askama::Template;
+use backstory_ingest::sources::SOURCES;
 use backstory_schemas::Id;
 use backstory_schemas::learning::{Learning, Standing, Trigger, Voice};
 use backstory_schemas::search::ListProjects;
@@ -163,7 +164,7 @@ impl Filter {
     }
 
     pub fn agent(params: &Params) -> Self {
-        Self::words(params, "agent", "All agents", &["claude", "codex", "gemini", "opencode"])
+        Self::words(params, "agent", "All agents", &Vec::from_iter(SOURCES.iter().map(|source| source.agent())))
     }
 
     pub fn since(params: &Params) -> Self {

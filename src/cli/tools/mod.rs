@@ -6,7 +6,8 @@ use anyhow::{Context as _, Result, ensure};
 use backstory_schemas::text::{count, file_name, line};
 use backstory_schemas::tool::{ChangeTools, ListTools, Tool, ToolReport, ToolRequest};
 
-use super::{Context, Outcome, filters, render};
+use super::{Context, Outcome, filters};
+use crate::render;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]

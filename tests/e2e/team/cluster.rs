@@ -3,6 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::TempDir;
 
@@ -25,10 +26,20 @@ fn succeed(command: &mut Command) -> String {
     ran.stdout.trim().into()
 }
 
+/// Below the ephemeral ports, any of which another test could be given before the server binds it.
+fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    // Two runs at once start at different ports.
+    let first = 20_000 + std::process::id() % 120 * 100;
+    let ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    let mut ports = ports.take_while(|port| *port < 32_768).map(|port| port as u16);
+    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
 impl Cluster {
     /// With the logins alice, bob, carol and dave. Alice owns the database `team` and may create roles.
     pub fn start() -> Self {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let programs = succeed(Command::new("pg_config").arg("--bindir")).into();
         let cluster = Self { port, programs, folder: tempfile::tempdir().unwrap() };
         if rustix::process::geteuid().is_root() {
