@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Project, answers};
-use crate::cli::render;
+use crate::render;
 
 const MAX_HITS: usize = 20;
 const MAX_TASKS: usize = 5;
@@ -44,7 +44,7 @@ pub struct Search {
 
 impl Arguments for Search {
     fn run(self, project: &Project) -> Result<String> {
-        let since = self.since.map(|since| Time::typed(&since, Time::now(), &jiff::tz::TimeZone::system()));
+        let since = self.since.map(|since| Time::start_of(&since));
         let mut hits = project.client.call(search::Search {
             query: required("query", self.query)?,
             project: Some(project.cwd.clone()),

@@ -1,11 +1,13 @@
 //! `backstory tools`.
 
-use anyhow::{Context as _, Result, bail};
+mod file;
+
+use anyhow::{Context as _, Result, ensure};
 use backstory_schemas::text::{count, file_name, line};
 use backstory_schemas::tool::{ChangeTools, ListTools, Tool, ToolReport, ToolRequest};
-use serde::{Deserialize, Serialize};
 
-use super::{Context, Outcome, filters, render};
+use super::{Context, Outcome, filters};
+use crate::render;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -31,18 +33,23 @@ enum Command {
     /// List the registry, most used first
     List(List),
     /// Show one tool, and how it has been used
-    Show { key: String },
+    Show {
+        /// Its key, as `backstory tools` prints it
+        key: String,
+    },
     /// Add a tool. It needs --command and --description
     Add(Fields),
     /// Change the fields that are given
     Edit(Fields),
     /// Remove tools
     Remove {
+        /// Their keys, as `backstory tools` prints them
         #[arg(required = true)]
         keys: Vec<String>,
     },
     /// Propose the scripts and targets in these folders, and those that agents wrote and reused. Nothing is run
     Scan {
+        /// The folders to look in
         #[arg(default_value = ".", value_name = "DIR", value_parser = filters::path)]
         directories: Vec<String>,
     },
@@ -52,7 +59,10 @@ enum Command {
     /// Turn proposals down, so that they do not come again
     Reject(Choice),
     /// Add or replace the tools in a TOML file
-    Import { file: String },
+    Import {
+        /// A file in the form that `backstory tools export` prints
+        file: String,
+    },
     /// Print the registry as TOML, for a repository. It has the global tools and this project's
     Export,
 }
@@ -60,13 +70,14 @@ enum Command {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Choice {
+    /// Their keys, as `backstory tools --proposed` prints them
     keys: Vec<String>,
     /// Every proposal
     #[arg(long)]
     all: bool,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 struct Fields {
     /// A short, unique name
     key: String,
@@ -122,31 +133,6 @@ impl Fields {
             project: self.project.or(tool.project).filter(|_| !self.global),
         }
     }
-}
-
-/// In a file, a tool's project is `.`: the project that the file is imported in.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File<T> {
-    #[serde(default = "Vec::new", alias = "tools")]
-    tool: Vec<T>,
-}
-
-fn read_file(path: &str, cwd: &str) -> Result<Vec<Tool>> {
-    let text = std::fs::read_to_string(path)?;
-    let fields = schemars::schema_for!(Tool);
-    for table in toml::from_str::<File<toml::Table>>(&text)?.tool {
-        if let Some(unknown) =
-            table.keys().find(|name| fields.get("properties").and_then(|known| known.get(name)).is_none())
-        {
-            bail!("a tool has no field `{unknown}`: `backstory tools export` shows the form");
-        }
-    }
-    let place = |tool: Tool| Tool {
-        project: tool.project.map(|project| backstory_ingest::sources::absolute(cwd, &project)),
-        ..tool
-    };
-    Ok(toml::from_str::<File<Tool>>(&text)?.tool.into_iter().map(place).collect())
 }
 
 fn table(tools: &[ToolReport]) -> String {
@@ -220,20 +206,21 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
             );
         }
         Command::List(List { project, .. }) => {
-            return context.report_list(
-                &list(project, false)?,
-                "The registry is empty. `backstory tools scan` proposes your tools.",
-                table,
-            );
+            let (tools, waiting) = (list(project.clone(), false)?, list(project, true)?.len());
+            let waiting = (waiting > 0)
+                .then(|| format!("`backstory tools --proposed` lists {} to decide on.", count(waiting, "proposal")));
+            let next = waiting.as_deref().unwrap_or("`backstory tools scan` proposes your tools.");
+            return context.report_list(&tools, &format!("The registry is empty. {next}"), |tools| {
+                format!("{}\n{}", table(tools), waiting.as_deref().unwrap_or_default())
+            });
         }
         Command::Show { key } => {
             return find(&key)?
                 .map_or_else(|| context.nothing(&no_such(&key)), |report| context.report(&report, render::tool));
         }
         Command::Export => {
-            let portable =
-                |report: ToolReport| Tool { project: report.tool.project.as_ref().map(|_| ".".into()), ..report.tool };
-            let file = File { tool: list(Some(context.cwd()?), false)?.into_iter().map(portable).collect() };
+            let (cwd, home) = (context.cwd()?, &context.client.home.user);
+            let file = file::export(list(Some(cwd.clone()), false)?.into_iter().map(|report| report.tool), &cwd, home);
             let text =
                 if context.json { serde_json::to_string(&file.tool)? + "\n" } else { toml::to_string_pretty(&file)? };
             return Ok(std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()).map(|()| Outcome::Done)?);
@@ -241,16 +228,21 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
         Command::Add(fields) => (ToolRequest::Add(vec![fields.over(Tool::default())]), "Added"),
         Command::Edit(fields) => {
             let known = find(&fields.key)?.with_context(|| no_such(&fields.key))?;
+            let bare = Tool { key: fields.key.clone(), ..Tool::default() };
+            ensure!(
+                fields.global || fields.clone().over(Tool::default()) != bare,
+                "give a field to change, such as --description: `backstory tools edit --help` lists them"
+            );
             (ToolRequest::Put(vec![fields.over(known.tool)]), "Changed")
         }
         Command::Remove { keys } => (ToolRequest::Remove(keys), "Removed"),
         Command::Scan { directories } => (ToolRequest::Scan(directories), ""),
         Command::Approve(choice) => (ToolRequest::Approve(chosen(choice)?), "Added"),
         Command::Reject(choice) => (ToolRequest::Reject(chosen(choice)?), "Rejected"),
-        Command::Import { file } => (
-            ToolRequest::Put(read_file(&file, &context.cwd()?).with_context(|| format!("cannot import {file}"))?),
-            "Imported",
-        ),
+        Command::Import { file } => {
+            let tools = file::import(&file, &context.cwd()?, &context.client.home.user);
+            (ToolRequest::Import(tools.with_context(|| format!("cannot import {file}"))?), "Imported")
+        }
     };
     let only_proposes = matches!(change, ToolRequest::Scan(_)) || context.agent().is_some();
     let tools = context.client.call(ChangeTools { change, agent: context.agent().map(Into::into) })?;

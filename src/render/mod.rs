@@ -10,6 +10,7 @@ mod task;
 use anstyle::{AnsiColor, Style};
 use backstory_schemas::search::Shown;
 use backstory_schemas::text::inert;
+use backstory_schemas::{MARKER, MARKER_END};
 
 pub use self::conversation::conversation;
 pub use self::hits::hits;
@@ -28,6 +29,12 @@ pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{}{style:#}", inert(&text.to_string()))
 }
 
+/// For an agent. The markers keep `text` from being indexed when it comes back in the transcript, so nothing in it may
+/// close them early.
+pub fn marked(text: &str) -> String {
+    format!("{MARKER}\n{}\n{MARKER_END}", inert(text).replace(MARKER_END, "[end]").trim_end())
+}
+
 /// `1234567` as `1,234,567`.
 pub fn number(value: u64) -> String {
     indicatif::HumanCount(value).to_string()
@@ -42,8 +49,8 @@ pub fn indent(text: &str) -> String {
 }
 
 /// Whatever `show` found. Of each block of a conversation, `detail` characters are shown, and ten times as many of
-/// the block that was asked for.
-pub fn shown(shown: &Shown, detail: usize) -> String {
+/// the block that was asked for. `option` is what the reader calls the offset.
+pub fn shown(shown: &Shown, detail: usize, option: &str) -> String {
     let resume = |command: &Option<String>| {
         command.iter().map(|command| format!("{} {}\n", paint(DIM, "Resume:"), inert(command))).collect::<String>()
     };
@@ -54,13 +61,13 @@ pub fn shown(shown: &Shown, detail: usize) -> String {
                 "{task}{} {}\n\n{}\n{}",
                 paint(DIM, "Session:"),
                 paint(ID, &session.id),
-                conversation(events, Some(*id), detail),
+                conversation(events, Some(*id), detail, option),
                 resume(&session.resume)
             )
         }
         Shown::Task { task: found, session, conversation: events } => {
             let resume = session.iter().map(|session| resume(&session.resume)).collect::<String>();
-            format!("{}{resume}\n{}", task(found), conversation(events, None, detail))
+            format!("{}{resume}\n{}", task(found), conversation(events, None, detail, option))
         }
         Shown::Session { session, tasks, conversation: events } => {
             let about = format!(
@@ -77,7 +84,7 @@ pub fn shown(shown: &Shown, detail: usize) -> String {
                 paint(BOLD, &session.id),
                 paint(DIM, about),
                 resume(&session.resume),
-                conversation(events, None, detail)
+                conversation(events, None, detail, option)
             )
         }
         Shown::Learning { learning: found } => learning(found),
