@@ -76,8 +76,8 @@ class Box:
         return int(line.split()[1]) * 1024 / MB
 
     def service_cpu_seconds(self) -> float:
-        fields = self.service_file("stat").rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """By the process's own CPU clock, whose id Linux derives from the pid. Ticks are too coarse for an idle one."""
+        return time.clock_gettime(~self.json("service", "start")["pid"] << 3 | 2)
 
 
 def disk(folder: Path) -> float:

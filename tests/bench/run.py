@@ -8,7 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import front_ends
 import histories
+import meaning
 import needles
 import speed
 from speed import Figures
@@ -79,6 +81,7 @@ def scale(history: Path, arguments: argparse.Namespace) -> None:
             histories.multiply(history, Path(scratch, "ten"), 10),
         ]
         columns = [speed.words_only(size, arguments.runs, arguments.idle) for size in sizes]
+        others = [front_ends.measure(size) for size in sizes]
     rows = [
         [
             name,
@@ -88,6 +91,8 @@ def scale(history: Path, arguments: argparse.Namespace) -> None:
         for name in columns[0]
     ]
     table(["", "One session", "The history", "Ten times", "Growth"], rows)
+    rows = [[name, *(" / ".join(show("", time) for time in column[name]) for column in others)] for name in others[0]]
+    table(["Warm / just started", "One session", "The history", "Ten times"], rows)
 
 
 def giant(history: Path, _: argparse.Namespace) -> None:
@@ -106,8 +111,15 @@ def find(history: Path, _: argparse.Namespace) -> None:
     )
 
 
+def by_meaning(history: Path, _: argparse.Namespace) -> None:
+    rows = [[mode, *map(str, counts)] for mode, counts in meaning.paraphrases(history).items()]
+    table(["A task from its paraphrase", "First", "In the first five", "Of"], rows)
+    figures = meaning.graph(history)
+    table(["The graph", ""], [[name, f"{value:.5g}"] for name, value in figures.items()])
+
+
 if __name__ == "__main__":
-    parts = {"peers": compare, "scale": scale, "giant": giant, "needles": find}
+    parts = {"peers": compare, "scale": scale, "giant": giant, "needles": find, "meaning": by_meaning}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("history", type=Path, help="a copy of a CLAUDE_CONFIG_DIR: a folder with projects/ in it")
     parser.add_argument("--part", choices=parts, action="append", help="default: peers")

@@ -97,7 +97,7 @@ def cold(here: Box, command: list[str], stdin: str = "") -> float:
 
 def idle(here: Box, seconds: int) -> Figures:
     """The box must have been made with a short service.idle_seconds."""
-    time.sleep(8)
+    time.sleep(15)
     before = here.service_cpu_seconds()
     time.sleep(seconds)
     return {
