@@ -42,7 +42,6 @@ with machine() as here:
     folder = next(Path(os.environ["HF_HOME"]).glob("hub/*/snapshots/*"))
     (here.state / "config.toml").write_text(f"[vectors]\nmodel = '{folder}'\ngraph_from = 1\n")
     here.json("index")
-    eventually(
-        "a named folder and the graph serve too",
-        lambda: "invoices" in first(here, "bills sideways on paper", "semantic"),
-    )
+    check("a named folder serves too", "invoices" in first(here, "bills sideways on paper", "semantic"))
+    eventually("that search has the graph built", lambda: here.json("status")["vectors"]["in_graph"] >= 2)
+    check("the graph finds the same", "invoices" in first(here, "bills sideways on paper", "semantic"))

@@ -61,6 +61,8 @@ data! {
         pub usable: bool,
         pub windows: usize,
         pub embedded: usize,
+        /// How many vectors the HNSW graph holds. Without one they are scanned exactly.
+        pub in_graph: usize,
     }
 
     #[derive(Eq)]

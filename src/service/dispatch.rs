@@ -57,13 +57,11 @@ fn route(service: &Arc<Service>, request: Request) -> Result<Box<RawValue>> {
     match request {
         Request::Ping(call) => reply(call, |_| Ok(std::process::id())),
         Request::Stop(call) => reply(call, |_| Ok(())),
-        Request::Status(call) => reply(call, |_| service.status_with_settings()),
-        Request::Index(call) => {
-            reply(call, |index| service.index(&index).and_then(|()| service.status_with_settings()))
+        Request::Status(call) => reply(call, |_| service.status()),
+        Request::Index(call) => reply(call, |index| service.index(&index).and_then(|()| service.status())),
+        Request::Rebuild(call) => {
+            reply(call, |rebuild| service.rebuild(rebuild.projection.as_deref()).and_then(|()| service.status()))
         }
-        Request::Rebuild(call) => reply(call, |rebuild| {
-            service.rebuild(rebuild.projection.as_deref()).and_then(|()| service.status_with_settings())
-        }),
         Request::Forget(call) => reply(call, |forget| service.forget(&forget)),
         Request::Export(call) => reply(call, |export| {
             if export.from.is_none() {
@@ -94,7 +92,7 @@ fn route(service: &Arc<Service>, request: Request) -> Result<Box<RawValue>> {
         Request::Summarize(call) => reply(call, |summarize| llm::summarize_history(service, &summarize)),
         Request::Search(call) => reply(call, |search| {
             memory.check_filters(search.agent.as_deref(), search.since, search.until)?;
-            memory.search(&search)
+            memory.search(&search).inspect(|_| service.tend_graph())
         }),
         Request::Show(call) => reply(call, |show| service.settle_moments().and_then(|()| memory.show(&show))),
         Request::Projects(call) => reply(call, |_| Ok(memory.projects())),

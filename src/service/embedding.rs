@@ -60,6 +60,9 @@ impl Service {
             (_, Some((_, why))) => words_only(why),
             (Some(vectors), None) => match vectors.model.files() {
                 Ok(Some(_)) => (true, "ready".into()),
+                Ok(None) if vectors.model.is_offline() => {
+                    words_only("the model cannot be downloaded: HF_HUB_OFFLINE is set")
+                }
                 Ok(None) => words_only("the model is not downloaded yet"),
                 Err(error) => words_only(&error.to_string()),
             },
@@ -82,8 +85,7 @@ impl Service {
 
     /// Embeds on `threads` low-priority threads while `go_on`. Returns whether anything was done.
     fn embed(&self, space: &Space, threads: usize, go_on: impl Fn() -> bool + Sync) -> Result<bool> {
-        let mut learnings = self.memory.texts_in_use();
-        learnings.retain(|text| space.stored(text).is_none());
+        let learnings = self.memory.texts_in_use(|text| space.stored(text).is_none());
         if learnings.is_empty() && !space.has_waiting() && !space.graph_lags() {
             return Ok(false);
         }
@@ -127,6 +129,13 @@ impl Service {
         self.embedding.bell.ring();
     }
 
+    /// A search may have shown that the graph is wanted.
+    pub(super) fn tend_graph(&self) {
+        if self.memory.projections.vectors.loaded().is_some_and(|space| space.graph_lags()) {
+            self.embedding.bell.ring();
+        }
+    }
+
     fn note_embedding(&self, result: Result<bool>) -> bool {
         result.unwrap_or_else(|error| {
             *self.embedding.failure.lock() = Some((Instant::now(), format!("{error:#}")));
@@ -147,7 +156,7 @@ pub fn follow(service: &Arc<Service>) {
         }
         let has_failed = embedding.failure.lock().as_ref().is_some_and(|(since, _)| since.elapsed() < RETRY);
         let windows = vectors.window_count().unwrap_or(0);
-        let is_warming = embedding.warm.swap(false, Ordering::AcqRel) && !service.memory.texts_in_use().is_empty();
+        let is_warming = embedding.warm.swap(false, Ordering::AcqRel) && service.memory.needs_model();
         let is_wanted =
             is_warming || vectors.loaded().is_some() || windows != embedding.done_with.load(Ordering::Acquire);
         // Words come first: the model would take memory and a core from the first index.

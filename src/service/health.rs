@@ -21,6 +21,7 @@ pub struct Health {
     problems: Mutex<BTreeMap<&'static str, Vec<Problem>>>,
     last_active: AtomicI64,
     resting: AtomicBool,
+    been_active: AtomicBool,
     last_action: AtomicI64,
 }
 
@@ -52,6 +53,11 @@ impl Health {
     pub fn note_activity(&self) {
         self.last_active.store(Time::now().0, Ordering::Relaxed);
         self.resting.store(false, Ordering::Relaxed);
+        self.been_active.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_been_active(&self) -> bool {
+        self.been_active.load(Ordering::Relaxed)
     }
 
     pub fn is_resting(&self) -> bool {
@@ -137,7 +143,7 @@ impl Service {
             vectors: VectorStatus { usable, model, ..projections.vectors.status()? },
             thinking_with_text: (blocks > 0).then(|| f64::from(with_text) / f64::from(blocks)),
             unknown_rows,
-            problems: self.problems(),
+            problems: [self.problems(), self.unknown_agents()].concat(),
         })
     }
 }

@@ -34,6 +34,8 @@ use backstory_schemas::record::Action;
 pub use self::capture::roots_here;
 pub use self::server::run;
 
+const IDLE_BYTES: usize = 40 << 20;
+
 pub struct Service {
     pub home: Home,
     pub memory: Memory,
@@ -107,8 +109,11 @@ impl Service {
         policy.checkout(directory).map(|checkout| Run::located(policy, checkout)).transpose()
     }
 
-    fn rests_after_a_large_job(&self) -> bool {
-        self.health.is_resting() && self.projecting.has_done_much() && !self.llm.is_working()
+    /// Whether it is idle, and holds memory that a process which has just started would not.
+    fn rests_heavily(&self) -> bool {
+        let is_heavy =
+            || self.projecting.has_done_much() || platform::resident_bytes().is_some_and(|bytes| bytes > IDLE_BYTES);
+        self.health.is_resting() && self.health.has_been_active() && !self.llm.is_working() && is_heavy()
     }
 
     /// Gives back memory once nothing has happened for a while.

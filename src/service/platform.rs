@@ -21,6 +21,12 @@ pub fn return_free_memory() {
     }
 }
 
+/// The memory that the process holds, where the system tells it.
+pub fn resident_bytes() -> Option<usize> {
+    let pages = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<usize>().ok()?;
+    Some(pages * rustix::param::page_size())
+}
+
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -148,8 +148,7 @@ impl Server {
 
     fn is_due_a_restart(self: &Arc<Self>) -> bool {
         // `run` and `serve` hold one reference each, and so does every request that is being answered.
-        Arc::strong_count(self) == 2
-            && self.service.lock().as_ref().is_some_and(|service| service.rests_after_a_large_job())
+        Arc::strong_count(self) == 2 && self.service.lock().as_ref().is_some_and(|service| service.rests_heavily())
     }
 
     /// The response, and whether to stop after it.

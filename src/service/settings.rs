@@ -12,7 +12,7 @@ use backstory_projector::learnings::Rules;
 use backstory_projector::vectors::{self, ModelSource};
 use backstory_query::Settings;
 use backstory_schemas::config::Config;
-use backstory_schemas::status::{Problem, Status};
+use backstory_schemas::status::Problem;
 use parking_lot::Mutex;
 
 use super::health::Health;
@@ -115,22 +115,13 @@ impl SettingsFile {
 }
 
 impl Service {
-    /// The status, and what only the settings can tell.
-    pub(super) fn status_with_settings(&self) -> Result<Status> {
-        let (mut status, settings) = (self.status()?, self.memory.settings());
-        status.problems.extend(settings.config.agents.keys().filter_map(|agent| {
+    /// An agent's settings under a name that no agent has are most likely mistyped.
+    pub(super) fn unknown_agents(&self) -> Vec<Problem> {
+        let problem = |agent: &String| {
             let what = format!("[agents.{agent}] applies to nothing: {}", self.memory.check_agent(agent).err()?);
             Some(Problem::new(what, "correct the name in config.toml, unless that agent has yet to send a session"))
-        }));
-        // Until the model is first wanted, no download has failed to say so.
-        if let Some(vectors::Settings { model: model @ ModelSource::Hub { endpoint: None, .. }, .. }) =
-            &settings.vectors
-            && matches!(model.files(), Ok(None))
-        {
-            status.vectors.model =
-                "the model cannot be downloaded: HF_HUB_OFFLINE is set; search and recall work on words alone".into();
-        }
-        Ok(status)
+        };
+        self.memory.settings().config.agents.keys().filter_map(problem).collect()
     }
 
     pub(super) fn reload_settings(&self) {

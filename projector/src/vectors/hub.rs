@@ -53,6 +53,10 @@ impl ModelSource {
         }
     }
 
+    pub fn is_offline(&self) -> bool {
+        matches!(self, Self::Hub { endpoint: None, .. })
+    }
+
     pub fn download(&self) -> Result<()> {
         let Self::Hub { cache, endpoint } = self else { return Ok(()) };
         let endpoint = endpoint.as_ref().context("HF_HUB_OFFLINE is set")?;

@@ -97,7 +97,8 @@ impl Vectors {
     pub fn status(&self) -> Result<VectorStatus> {
         let embedded = self.loaded().map_or(self.embedded.load(Ordering::Relaxed), |space| space.counts().1);
         let windows = self.window_count()?;
-        Ok(VectorStatus { windows, embedded: embedded.min(windows), ..VectorStatus::default() })
+        let in_graph = self.loaded().map_or(0, |space| space.in_graph());
+        Ok(VectorStatus { windows, embedded: embedded.min(windows), in_graph, ..VectorStatus::default() })
     }
 
     pub fn unload(&self) {

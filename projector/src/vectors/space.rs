@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -87,6 +88,8 @@ pub struct Space {
     cache: Mutex<Option<File>>,
     graph: OnceLock<Graph>,
     growing: Mutex<()>,
+    /// A search has been made that the graph would have served. Hooks never make one.
+    graph_is_wanted: AtomicBool,
     query_threads: OnceLock<Threads>,
 }
 
@@ -101,6 +104,7 @@ impl Space {
             cache,
             graph: OnceLock::new(),
             growing: Mutex::new(()),
+            graph_is_wanted: false.into(),
             query_threads: OnceLock::new(),
         })
     }
@@ -195,6 +199,7 @@ impl Space {
         owners: Option<&[u64]>,
         accept: Option<&dyn Fn(&Window) -> bool>,
     ) -> Vec<(f32, Window)> {
+        self.graph_is_wanted.fetch_or(owners.is_none() && accept.is_none(), Ordering::Relaxed);
         let contents = self.contents.read();
         let of_entry = |&entry: &u32| contents.entries[entry as usize].windows.iter().copied();
         let numbers: Vec<u32> = match (owners, self.graph.get().filter(|_| accept.is_none())) {
@@ -225,11 +230,16 @@ impl Space {
         scored.into_iter().map(|(cosine, window)| (cosine, window.clone())).collect()
     }
 
+    pub fn in_graph(&self) -> usize {
+        self.graph.get().map_or(0, Graph::size)
+    }
+
     /// Whether there are enough vectors for a graph, and it lacks some.
     pub fn graph_lags(&self) -> bool {
         let embedded = self.contents.read().embedded.len();
         embedded >= self.settings.graph_from
-            && self.graph.get().map_or(0, Graph::size) < embedded
+            && self.graph_is_wanted.load(Ordering::Relaxed)
+            && self.in_graph() < embedded
             && self.cache.lock().is_some()
     }
 

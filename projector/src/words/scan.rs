@@ -45,7 +45,7 @@ fn masks(block: &[u8; BLOCK]) -> (u64, u64) {
     let between =
         |bytes: u8x16, first: u8, last: u8| bytes.max(u8x16::splat(first)).min(u8x16::splat(last)).simd_eq(bytes);
     block.as_chunks().0.iter().rev().fold((0, 0), |(in_word, wide), bytes| {
-        let bytes = u8x16::new(*bytes);
+        let bytes = u8x16::from_array(*bytes);
         let letters = between(bytes | u8x16::splat(0x20), b'a', b'z');
         let plain = letters | between(bytes, b'0', b'9') | bytes.simd_eq(u8x16::splat(b'_'));
         (in_word << 16 | u64::from((plain | bytes).to_bitmask()), wide << 16 | u64::from(bytes.to_bitmask()))

@@ -62,8 +62,14 @@ impl Memory {
             Mode::Text => (words::matches(&view, &query, &scope)?, None),
             Mode::Semantic => (words::Matches::default(), Some(meaning()?)),
             // A query for one identifier or an exact phrase has no meaning to look for.
-            Mode::Hybrid if query.is_literal => (words::matches(&view, &query, &scope)?, None),
-            Mode::Hybrid => (words::matches(&view, &query, &scope)?, meaning().ok()),
+            Mode::Hybrid if query.is_literal || self.settings().vectors.is_none() => {
+                (words::matches(&view, &query, &scope)?, None)
+            }
+            Mode::Hybrid => std::thread::scope(|threads| {
+                let matches = threads.spawn(|| words::matches(&view, &query, &scope));
+                let meaning = meaning().ok();
+                anyhow::Ok((matches.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, meaning))
+            })?,
         };
         // A phrase is checked only as blocks are read, so any of the matches may be needed.
         let wanted = if query.phrases.is_empty() { search.limit.saturating_add(CANDIDATES) } else { usize::MAX };
@@ -102,7 +108,7 @@ impl Memory {
             bail!("vectors are turned off: set vectors.enabled, or use `--mode text`")
         };
         let Some(space) = self.projections.vectors.space(vectors)? else {
-            bail!("the model is not downloaded yet: run `backstory index`, or use `--mode text`")
+            bail!("the model is not downloaded: `backstory status` says why, and `--mode text` works without it")
         };
         let vector = space.embed(head(&query.text, EMBEDDED_BYTES))?;
         let owners = scope.owners.as_ref().map(|owners| Vec::from_iter(owners.iter().copied()));
