@@ -57,7 +57,7 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
     let opens_with_order =
         pattern!(r"(?i-u)^(?:please )?(?:always|never) ([a-z]+) ").captures(sentence).is_some_and(|found| {
             let tells = pattern!(
-                r"(?i-u)(?:ed|ing|[^s]s|ly)$|^(?:mind|got|saw|seen|ran|knew|thought|heard|made|said|good|true|false)$"
+                r"(?i-u)(?:ed|ing|[a-rt-z]s|ly)$|^(?:mind|got|saw|seen|ran|knew|thought|heard|made|said|good|true|false)$"
             );
             !tells.is_match(&found[1]) && !is_stop_word(&found[1])
         });
@@ -81,13 +81,14 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
     );
     let corrects = pattern!(r"(?i-u)^(?:no|nope|stop|wrong|again)\b");
     let passing = pattern!(
-        r"(?i-u)\b(?:for now|yet|this time|right now|today|for the moment|until|anything|exactly|any tools?|(?:this|that) (?:one|file|test|function|pr|change|commit|task|case|step|branch))\b"
+        r"(?i-u)\b(?:for now|yet|this time|right now|today|for the moment|anything|exactly|any tools?|(?:this|that) (?:one|file|test|function|pr|change|commit|task|case|step|branch))\b"
     );
     let points = pattern!(
         r"(?i-u)\b(?:use|run|commit|push|add|edit|do|amend|skip|keep|leave) (?:it|that|this|them|those|these)\b"
     );
     if sentence.ends_with('?')
         || passing.is_match(sentence)
+        || (sentence.contains(" until ") && !opens_with_order)
         || points.is_match(sentence)
         || sentence.split(' ').count() < 3
     {
@@ -117,7 +118,12 @@ pub fn triggers(sentence: &str, refused: Option<&str>) -> Vec<Trigger> {
     let path = pattern!(
         r"(?i-u)\b(?:edit|touch|modify|change|delete) (?:the |any |files? |in |under )*`?([\w.*-]*[/.][\w./*-]*[\w/*])"
     );
-    let named = ruled_out.captures_iter(sentence).filter_map(|found| found.get(1).or(found.get(2)));
+    // In "should not mention", what follows "not" is a verb and no program.
+    let before_verb = pattern!(r"(?i-u)\b(?:should|must|do|does|will|is|are) not +$");
+    let named = ruled_out
+        .captures_iter(sentence)
+        .filter_map(|found| found.get(1).or(found.get(2)))
+        .filter(|name| !before_verb.is_match(&sentence[..name.start()]));
     let named = named
         .map(|name| name.as_str().trim_end_matches('.'))
         .filter(|name| !is_stop_word(name) && !["use", "run"].contains(name));

@@ -39,6 +39,9 @@ fn what_the_user_says() {
         ("don't use mocks here", "rule, command mocks"),
         ("no, we dropped the XML export on purpose", "rule"),
         ("we should be using newtypes for ids wherever we can", "rule"),
+        ("Always wait for my review before merging", "rule"),
+        ("Commit messages should not mention tickets", "rule"),
+        ("Never noticed that before", ""),
         ("don't commit yet", ""),
         ("don't add a test for that", ""),
         ("the hook never runs, and it always fails", ""),
@@ -96,6 +99,13 @@ fn a_workaround_quotes_the_one_command_that_failed_and_its_fix() {
             "fail just db => error: connection refused\nrun docker compose up -d && ls && just db",
             Some("`just db` failed with \"error: connection refused\", and passed after `docker compose up -d`."),
         ),
+        (
+            "fail ls src/*.kt => zsh: no matches found: src/*.kt\nrun git ls-files 'src/*.kt'",
+            Some(
+                "The shell is zsh, which ran nothing of a command with `src/*.kt` (\"no matches found\"); with that in quotes it worked.",
+            ),
+        ),
+        ("fail npm run docs => npm error Missing script: docs\nrun npm run lint", None),
         ("fail just run docs => error: no such task\nrun just --list", None),
         ("fail ./app sync => error: sync requires a URL\nrun rm ./app", None),
         ("fail git -C /p gc --dry => error: unknown option dry\nrun git -C /p fsck", None),
@@ -112,6 +122,11 @@ fn a_reply_teaches_only_what_will_be_true_tomorrow() {
         ("In the settings file, `retries` must be nested under `client`.", "lesson"),
         ("I backed out the cache because entries outlived the tenant that owned them.", "mistake"),
         ("The root cause is that the scheduler compares local time with UTC.", "lesson, path /p/a.rs"),
+        (
+            "The issue is that `cron` runs jobs without a login shell, so the variables of the profile are absent.",
+            "lesson, path /p/a.rs",
+        ),
+        ("The issue is that `loadUser` returns before the cache is warm, so the list comes back empty.", ""),
         ("The parser doesn't support nested lists in any of its modes.", ""),
         ("`parseArgs` doesn't accept a negative number as a value.", ""),
         ("The tests fail because `load_user` returns early, so the list is empty when it is compared.", ""),
@@ -119,6 +134,15 @@ fn a_reply_teaches_only_what_will_be_true_tomorrow() {
     ] {
         assert_eq!(summary(&format!("user get it working\nreply {reply}\nedit /p/a.rs")), expected, "{reply}");
     }
+}
+
+#[test]
+fn a_cause_comes_with_its_effect_and_its_fix() {
+    let script = "user get it working\nreply Root cause: the scheduler compares `due_at` in local time. Jobs in Sydney run a day late.\nedit /p/a.rs\nreply The fix is to store `due_at` in UTC and convert only for display.";
+    assert_eq!(
+        learned(script)[0].lesson.text,
+        "Cause of a bug that was then fixed: the scheduler compares `due_at` in local time. Jobs in Sydney run a day late. The fix is to store `due_at` in UTC and convert only for display."
+    );
 }
 
 #[test]

@@ -7,6 +7,9 @@ use super::prose::pattern;
 const SCANNED_BYTES: usize = 2500;
 const MAX_LINES: usize = 3;
 
+/// What zsh says of a glob. Which glob it was makes no difference.
+pub const NO_MATCHES: &str = "no matches found";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ErrorLine {
     pub text: Box<str>,
@@ -25,7 +28,7 @@ impl ErrorLine {
 /// exit status, but a listing of source code also says "error".
 pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
     let unmistakable = pattern!(
-        r"(?-u)^(?:fatal: |panic: |error(?:\[\w+\])?: |Error: |[A-Z]\w+Error: |npm (?:ERR!|error) |--- FAIL: |FAILED )|: command not found"
+        r"(?-u)^(?:fatal: |panic: |error(?:\[\w+\])?: |Error: |[A-Z]\w+Error: |npm (?:ERR!|error) |--- FAIL: |FAILED )|: command not found|: no matches found: "
     );
     let telling = pattern!(
         r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
@@ -54,6 +57,9 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
 }
 
 fn signature(line: &str) -> String {
+    if line.contains(NO_MATCHES) {
+        return NO_MATCHES.into();
+    }
     let varying =
         pattern!(r"(?-u)[\w~.@-]*/(?:[\w.@-]+/)*|\b[0-9a-f]{7,}\b|\b[0-9]+(?:\.[0-9]+)?m?s\b|:[0-9]+|\b[0-9]{4,}\b");
     backstory_schemas::text::line(&varying.replace_all(line, "").to_lowercase(), 160)

@@ -180,9 +180,11 @@ pub fn find(text: &str) -> Vec<Note> {
             let sequel = parts
                 .get(position + 1 + usize::from(announces))
                 .filter(|next| is_bare && text.len() + next.len() < MAX_CHARACTERS);
-            if let Some(sequel) =
-                sequel.filter(|next| next.ends_with('.') && standalone(&format!("{text} {next}")) >= standalone(&text))
-            {
+            if let Some(sequel) = sequel.filter(|next| {
+                next.ends_with('.')
+                    && !pattern!(r"(?i-u)\b(?:current|should|i|we)\b").is_match(next)
+                    && standalone(&format!("{text} {next}")) >= standalone(&text)
+            }) {
                 text = format!("{text} {sequel}");
             }
             let score = weight * standalone(&text);

@@ -230,8 +230,13 @@ fn outcome(turns: &[Turn], opens_session: bool) -> String {
         _ => None,
     });
     let edits = |turn: &&Turn| turn.steps.iter().flat_map(Step::edited).count();
-    // "Now the tests:" before a tool call closes nothing.
-    let closes = |turn: &&Turn| turn.last_reply().is_some_and(|reply| !reply.ends_with(':') || reply.len() > 300);
+    // "Now the tests:" before a tool call closes nothing, and nor does a report that much work followed.
+    let closes = |turn: &&Turn| {
+        let afterwards = turn.steps.iter().rev().take_while(|step| !matches!(step.kind, StepKind::Reply { .. }));
+        let calls = afterwards.filter(|step| !step.delegated && matches!(step.kind, StepKind::Call { .. })).count();
+        turn.last_reply()
+            .is_some_and(|reply| if reply.len() > 300 { calls < 3 } else { calls == 0 && !reply.ends_with(':') })
+    };
     let answered = || turns.iter().filter(closes);
     let main = answered()
         .filter(|turn| turn.has_edits())

@@ -64,7 +64,7 @@ pub struct Lore {
 fn content_terms(text: &str) -> Vec<Term> {
     static ORDERING: OnceLock<Vec<Term>> = OnceLock::new();
     let ordering = ORDERING.get_or_init(|| {
-        words::term_set("always never ever must use make sure remember prefer instead rather first every whenever issue problem root cause bug repo project")
+        words::term_set("always never ever must use make sure remember prefer instead rather first every whenever issue problem root cause bug fixed repo project")
     });
     words::term_set(text).into_iter().filter(|term| ordering.binary_search(term).is_err()).collect()
 }
@@ -89,6 +89,11 @@ impl Lore {
             {
                 cues.extend(occasions(&lesson.text).map(content_terms));
                 lore.rules.push(at);
+            } else if let Some(opening) =
+                sentences(&lesson.text).next().filter(|opening| (80..lesson.text.len()).contains(&opening.len()))
+            {
+                // What follows a cause is its effect and its fix, which whoever meets it again does not know yet.
+                cues.push(content_terms(opening));
             }
             for trigger in &lesson.triggers {
                 let pattern = |glob: &str| {

@@ -30,10 +30,6 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn is_small(&self) -> bool {
-        self.stored.terms.len() <= 80
-    }
-
     pub fn new(stored: StoredTask, revision: i64) -> Self {
         let found = stored
             .task

@@ -95,10 +95,24 @@ impl Memory {
         Ok(())
     }
 
-    /// The texts of the learnings in use, which need vectors before anything else does.
-    pub fn texts_in_use(&self) -> Vec<String> {
-        let lores: Vec<Arc<Lore>> =
-            self.recall.ready.lock().values().filter_map(|ready| ready.lore.value.read().clone()).collect();
-        lores.iter().flat_map(|lore| lore.by_meaning().map(|(_, text)| text.to_owned())).collect()
+    fn lores_in_use(&self) -> Vec<Arc<Lore>> {
+        self.recall.ready.lock().values().filter_map(|ready| ready.lore.value.read().clone()).collect()
+    }
+
+    /// Whether some learning in use is matched by its meaning.
+    pub fn needs_model(&self) -> bool {
+        self.lores_in_use().iter().any(|lore| lore.by_meaning().next().is_some())
+    }
+
+    /// The texts of the learnings in use that are `wanted`. They need vectors before anything else does.
+    pub fn texts_in_use(&self, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let lores = self.lores_in_use();
+        lores
+            .iter()
+            .flat_map(|lore| lore.by_meaning())
+            .map(|(_, text)| text)
+            .filter(|text| wanted(text))
+            .map(Into::into)
+            .collect()
     }
 }

@@ -137,13 +137,14 @@ impl Toolbox {
     pub fn for_topics(&self, topics: &str, now: Time) -> Vec<(usize, u32)> {
         let topics = topics.to_lowercase();
         let (words, terms): (FxHashSet<&str>, _) =
-            (topics.split(|c: char| !c.is_alphanumeric()).collect(), words::term_set(&topics));
+            (topics.split(|c: char| !c.is_alphanumeric() || words::is_cjk(c)).collect(), words::term_set(&topics));
         // A keyword that only begins a word of the topics, or the other way round, is a partial match.
         let starts: FxHashSet<&str> =
             words.iter().flat_map(|word| (4..=word.len()).filter_map(|end| word.get(..end))).collect();
+        let is_one_word = |keyword: &str| keyword.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let points = |(keyword, own): &(String, Vec<Term>)| match words::coverage(own, &terms) {
             _ if words.contains(keyword.as_str()) => EXACT,
-            1.0 if has_words(&topics, keyword) => EXACT,
+            1.0 if !is_one_word(keyword) && has_words(&topics, keyword) => EXACT,
             1.0 => PARTIAL,
             _ if starts.contains(keyword.as_str())
                 || (5..keyword.len()).any(|end| keyword.get(..end).is_some_and(|start| words.contains(start))) =>
@@ -152,6 +153,7 @@ impl Toolbox {
             }
             _ => 0,
         };
+
         let score = |(at, known): (usize, &Known)| {
             let (fit, uses): (u32, _) = (known.keywords.iter().map(points).sum(), &self.uses[at]);
             let recent = uses.count > 0 && now.since(uses.last) <= 7 * Time::DAY;

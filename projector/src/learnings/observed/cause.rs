@@ -5,9 +5,11 @@ use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
 use backstory_schemas::text::file_name;
 
 use super::{Attempt, lasts, limit};
+use crate::story::errors::NO_MATCHES;
 use crate::story::notes::{Cue, Note};
 use crate::story::prose::pattern;
 use crate::story::{Step, StepKind};
+use crate::words::{self, Term};
 
 /// With its fix, a lesson is still quoted whole.
 const MAX_BYTES: usize = 400;
@@ -24,12 +26,17 @@ pub(super) fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt
     let stated = causes.filter_map(|(index, note)| Some((index, note, stated_cause(note)?)));
     let (index, note, mut lesson) = stated.max_by(|a, b| a.1.score.total_cmp(&b.1.score))?;
     let (before, after) = attempts.split_at(attempts.partition_point(|attempt| attempt.index < start + index));
-    let failure = before
-        .iter()
-        .rfind(|attempt| attempt.failed)
-        .filter(|_| after.last().or(before.last()).is_some_and(|last| !last.failed));
+    let passed_again = |failure: &&&Attempt| {
+        let (own, later) =
+            (words::term_set(failure.line), before.iter().chain(after).filter(|other| other.index > failure.index));
+        let is_same = |other: &[Term]| words::coverage(&own, other).max(words::coverage(other, &own)) >= 0.6;
+        later.rev().find(|other| is_same(&words::term_set(other.line))).is_some_and(|last| !last.failed)
+    };
+    let failure = before.iter().rfind(|attempt| attempt.failed).filter(passed_again);
     // The next time that a test fails, it is for another reason.
-    let error = failure.and_then(|failure| failure.errors.iter().find(|error| !error.only_names_a_test()));
+    let error = failure.and_then(|failure| {
+        failure.errors.iter().find(|error| !error.only_names_a_test() && &*error.signature != NO_MATCHES)
+    });
     let was_fixed = turn.iter().any(|step| step.edited().next().is_some());
     if !was_fixed || !(note.weight >= 1.0 || error.is_some() || outlives_its_fix(&note.text) || limit(note).is_some()) {
         return None;

@@ -6,7 +6,7 @@ use backstory_schemas::text::{file_name, line};
 
 use super::Attempt;
 use crate::story::Story;
-use crate::story::errors::ErrorLine;
+use crate::story::errors::{ErrorLine, NO_MATCHES};
 use crate::story::prose::pattern;
 use crate::words;
 
@@ -29,7 +29,9 @@ impl Part {
             let text = pattern!(r" +2> ?(?:&1|/dev/null)").replace_all(found.as_str(), "").trim().to_owned();
             Some(Self { words: shell::commands(&text).pop()?, text })
         };
-        pattern!(r#"(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+"#).find_iter(line).filter_map(part).collect()
+        // The lines of a script, in a here-document or in quotes that were cut off, are no commands.
+        let is_plain = !line.contains("<<") && line.matches('"').count().is_multiple_of(2);
+        pattern!(r#"(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+"#).find_iter(line).filter(|_| is_plain).filter_map(part).collect()
     }
 
     fn program(&self) -> &str {
@@ -51,12 +53,13 @@ impl Part {
         } else {
             self.does_work() && self.program() != "rm"
         };
-        // `npm run`, after `npm run docs`, only asks what there is.
-        let only_lists = failed
-            .words
-            .strip_prefix(&self.words[..])
-            .is_some_and(|rest| rest.iter().any(|word| !word.starts_with('-')) && !rest[0].starts_with('-'));
-        2 * kept >= failed.words.len() && same_job && same_kind && !only_lists
+        // After `npm run docs` turned out not to exist, neither `npm run` nor `npm run lint` is its replacement.
+        let at_fault =
+            failed.words[1..].iter().filter(|word| !word.starts_with('-') && error.text.contains(word.as_str()));
+        let own = words::term_set(&self.text);
+        let keeps_aim =
+            at_fault.filter_map(|word| words::topical_terms(word).first().copied()).all(|aim| own.contains(&aim));
+        2 * kept >= failed.words.len() && same_job && same_kind && keeps_aim
     }
 }
 
@@ -69,8 +72,26 @@ fn culprit(line: &str, error: &ErrorLine) -> Option<Part> {
     parts.into_iter().rev().max_by_key(named).filter(|part| is_alone || named(part) > 0)
 }
 
+/// zsh refuses a glob that matches nothing, whatever the program, and an agent that writes for bash meets that daily.
+fn unquoted_glob(error: &ErrorLine, later: &[Attempt]) -> Option<Lesson> {
+    let (_, glob) = error.text.split_once(NO_MATCHES)?;
+    let glob = glob.trim_start_matches([':', ' ']).rsplit('=').next()?;
+    let quotes =
+        |attempt: &&Attempt| ['\'', '"'].iter().any(|quote| attempt.line.contains(&format!("{quote}{glob}{quote}")));
+    later.iter().find(quotes).filter(|attempt| !attempt.failed)?;
+    let text = format!(
+        "The shell is zsh, which ran nothing of a command with `{}` (\"{NO_MATCHES}\"); with that in quotes it worked.",
+        line(glob, 110)
+    );
+    let (triggers, subject) = (vec![Trigger::Error(error.signature.to_string())], Some(NO_MATCHES.into()));
+    Some(Lesson { triggers, subject, ..Lesson::new(LearningKind::Workaround, Voice::Observed, 0.7, text) })
+}
+
 /// `later` are the next commands. With an edit in between, it was the code that changed.
 pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) -> Option<Lesson> {
+    if let Some(lesson) = failure.errors.iter().find_map(|error| unquoted_glob(error, later)) {
+        return Some(lesson);
+    }
     let lasting = pattern!(
         r"(?i-u)command not found|unknown (?:flag|option|command|shorthand|argument|json field)|(?:unrecognized|invalid|illegal|unexpected) (?:option|argument|flag)|no (?:such )?(?:task|script|target|rule)|missing script|not (?:installed|supported|trusted|permitted)|no module named|cannot find module|permission denied|environment variable|is not set|build constraints|deprecated|requires|externally-managed|connection refused|no upstream|eresolve|eacces"
     );
@@ -88,8 +109,7 @@ pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) ->
         story.steps[failure.index..attempt.index].iter().all(|step| step.edited().next().is_none())
     };
     let passed = later.iter().take_while(unchanged_until).filter(|attempt| !attempt.failed);
-    let parts: Vec<Part> =
-        passed.filter(|attempt| !attempt.line.contains('\n')).flat_map(|attempt| Part::all(attempt.line)).collect();
+    let parts: Vec<Part> = passed.flat_map(|attempt| Part::all(attempt.line)).collect();
     let at = parts.iter().position(|part| part.retries(&failed, error))?;
     // An error of any other kind counts only if the very same command passed, in better surroundings.
     let (ending, is_sure) = if parts[at].text == failed.text {

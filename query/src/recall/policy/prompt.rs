@@ -1,6 +1,6 @@
 //! At a prompt: the past task or learning that bears on it. Usually nothing.
 
-use backstory_projector::words::Term;
+use backstory_projector::words::{self, Term};
 use backstory_schemas::text::head;
 
 use super::{Cosines, Policy};
@@ -39,7 +39,12 @@ impl Policy<'_> {
         let familiarity = self.past.familiarity(terms);
         let finished = bearings.iter().filter(|bearing| self.is_knowledge(state, bearing.card)).take(5);
         let (score, best) = finished
-            .map(|bearing| (relatedness(bearing, familiarity, self.past.cards.len()), bearing))
+            .map(|bearing| {
+                (
+                    relatedness(bearing, familiarity, self.past.cards.len()).max(asked_before(bearing.card, terms)),
+                    bearing,
+                )
+            })
             .reduce(|a, b| if b.0 > a.0 + 0.05 { b } else { a })?;
         // Within a conversation the agent has its own context, and a follow-up is rarely about other work.
         let score = score - if state.prompts > 1 { 0.15 } else { 0.0 };
@@ -69,6 +74,17 @@ impl Policy<'_> {
             .map(|(note, _)| format!("Noted: {}", quote(note, 220)))
             .or_else(|| (!outcome.is_empty()).then(|| format!("Outcome: {}", quote(outcome, 180))))
     }
+}
+
+/// A request in the very words of a task that changed files is about it, however common they are in the project.
+fn asked_before(card: &Card, terms: &[Term]) -> f32 {
+    let task = &card.stored.task;
+    let is_particular = terms.len() >= 4 && !task.files.is_empty() && !terms.iter().copied().all(words::is_everyday);
+    let says_the_same = |text: &&String| {
+        let own = words::term_set(text);
+        words::coverage(terms, &own).min(words::coverage(&own, terms)) >= 0.8
+    };
+    if is_particular && [&task.title, &task.prompt].iter().any(says_the_same) { 0.75 } else { 0.0 }
 }
 
 /// From 0 to 1. A task bears on a prompt if they share rare words, if those are much of the prompt, and if the rest of

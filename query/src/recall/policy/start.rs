@@ -2,8 +2,9 @@
 
 use backstory_projector::words;
 use backstory_schemas::Time;
-use backstory_schemas::learning::Voice;
+use backstory_schemas::learning::{Learning, LearningKind, Voice};
 use backstory_schemas::task::TaskStatus;
+use rustc_hash::FxHashSet;
 
 use super::Policy;
 
@@ -14,6 +15,9 @@ use crate::recall::state::State;
 const MAX_GOLDEN: usize = 20;
 const MAX_CORRECTIONS: usize = 5;
 const MAX_TASKS: usize = 3;
+/// A failure recurs if this many sessions have met it within that time.
+const RECURRING: usize = 3;
+const RECURS_WITHIN: i64 = 30 * Time::DAY;
 
 /// Older unfinished work has been dropped, or finished by hand.
 const UNFINISHED_FOR: i64 = 14 * Time::DAY;
@@ -26,6 +30,7 @@ impl Policy<'_> {
         }
         let mut items = self.standing_rules(state);
         if !self.is_subagent {
+            items.extend(self.recurring_failure(state));
             items.extend(self.latest_work(state));
             items.extend(self.tools_for_topics(state));
         }
@@ -61,6 +66,25 @@ impl Policy<'_> {
             }
         }
         items
+    }
+
+    /// The fix for an error comes after the error. One that session after session runs into is worth hearing before.
+    fn recurring_failure(&self, state: &State) -> Option<Item> {
+        let sessions = |learning: &Learning| {
+            let lately = learning
+                .sources
+                .iter()
+                .filter(|source| source.time < self.horizon && self.now.since(source.time) < RECURS_WITHIN);
+            lately.filter_map(|source| source.session.as_ref()).collect::<FxHashSet<_>>().len()
+        };
+        let repeated =
+            self.lore.learnings.iter().filter(|learning| {
+                learning.sources.len() >= RECURRING && learning.lesson.kind == LearningKind::Workaround
+            });
+        let (count, learning) =
+            repeated.map(|learning| (sessions(learning), learning)).max_by_key(|(count, _)| *count)?;
+        (count >= RECURRING && state.may_say(learning.id, self.settings))
+            .then(|| Item::learning(learning, learning.lesson.confidence, format!("{count} sessions have run into it")))
     }
 
     fn latest_work(&self, state: &State) -> Vec<Item> {

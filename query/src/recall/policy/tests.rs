@@ -164,6 +164,26 @@ fn a_subagent_gets_the_rules_alone_and_a_missed_start_goes_out_with_the_first_pr
 }
 
 #[test]
+fn a_failure_that_sessions_keep_meeting_is_told_at_the_start() {
+    for (sessions, days_ago, told) in
+        [(&["a", "b", "c"], 1, true), (&["a", "b", "b"], 1, false), (&["a", "b", "c"], 40, false)]
+    {
+        let mut learning = rule("`python` failed; `python3` worked.", |lesson| {
+            (lesson.kind, lesson.voice) = (LearningKind::Workaround, Voice::Observed)
+        });
+        let source = |session: &&str| Source {
+            id: learning.id,
+            time: NOW.plus(-days_ago * Time::DAY),
+            session: Some((*session).into()),
+            block: None,
+        };
+        learning.sources = sessions.iter().map(source).collect();
+        let scene = Scene { lore: Lore::new(vec![learning]), ..Scene::default() };
+        assert_eq!(!scene.start(&mut State::default()).is_empty(), told, "{sessions:?} {days_ago}");
+    }
+}
+
+#[test]
 fn nothing_is_repeated_sooner_than_the_settings_allow() {
     for (repeat_distance, expected) in [(0, "x......."), (1, "x...x..."), (5, "x.....x.")] {
         let settings = Recall { repeat_distance, ..Recall::default() };

@@ -15,9 +15,13 @@ use crate::recall::state::State;
 
 /// What a note gains by coming from the task that wrote the lines at hand.
 const SAME_LINES: f32 = 0.2;
+/// Thinking goes over much that it never acts on.
+const MERE_THOUGHT: f32 = 0.9;
 /// Among this few tasks, one that changed the same file or is on the same subject is likely to matter, note or no note.
 const SHORT_HISTORY: usize = 8;
-/// The score of such a task.
+/// A task with at most this many terms is about one thing.
+const SMALL_TASK: usize = 100;
+/// The score of a task that is likely to matter.
 const LIKELY: f32 = 0.66;
 /// The notes of this many of the closest tasks are compared with the thinking.
 const COMPARED: usize = 12;
@@ -137,14 +141,16 @@ impl Policy<'_> {
             // No passage is closer than the whole, which rules out most notes at little cost.
             let whole = self.closeness(state, note, noted, &terms);
             let compared = passages.iter().filter(|_| whole >= self.settings.threshold);
-            compared.map(|passage| self.closeness(state, note, noted, passage)).fold(0.0, f32::max)
+            compared.map(|passage| self.closeness(state, note, noted, passage)).fold(0.0, f32::max) * MERE_THOUGHT
         };
         let item = |Bearing { card, shared, share, .. }| {
-            // A big task shares some words with any thought, so it is known by its title alone.
+            // A big task shares some words with any thought, and its gist is likely to be of something else.
             let title = words::term_set(&card.stored.task.title);
             let of_title = self.past.overlap(&title, &terms);
-            let same_subject = (card.is_small() && shared >= 3.0 && share >= 0.45 && of_title > 0.0)
+            let is_close = (shared >= 3.0 && share >= 0.45 && of_title > 0.0)
                 || (of_title >= 1.5 && of_title >= 0.6 * self.past.overlap(&title, &title));
+            let has_gist = !card.notes.is_empty() || !card.stored.task.files.is_empty();
+            let same_subject = is_close && has_gist && card.stored.terms.len() <= SMALL_TASK;
             let (score, note) = self.noted(card, in_a_passage).or_else(|| self.likely(card, &terms, same_subject))?;
             let details: Vec<String> = note.into_iter().chain(self.files_sentence(card, 2)).collect();
             Some(Item::task(&card.stored.task, &details, score, "it bears on the latest thinking".into()))
