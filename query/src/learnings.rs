@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use backstory_projector::learnings::{Home, Statement, Statements, merge};
 use backstory_projector::sessions::Project;
-use backstory_schemas::Id;
 use backstory_schemas::learning::{Learning, LearningFilter, Standing, Trigger, Voice};
+use backstory_schemas::{Id, Time};
 use globset::{GlobBuilder, GlobMatcher};
 use rustc_hash::FxHashMap;
 
@@ -70,6 +70,13 @@ impl Memory {
     /// A project's learnings and the global ones, whatever their standing.
     pub(crate) fn learnings_of(&self, all: &Statements, project: &Project) -> Vec<Learning> {
         self.merged(all, |scope| scope.as_ref().is_none_or(|scope| scope.root == project.root))
+    }
+
+    /// The same, as they stood before `time`: a later repeat would bring its own words and triggers.
+    pub(crate) fn learnings_before(&self, project: &Project, time: Time) -> Vec<Learning> {
+        let mut all = Statements::clone(&self.projections.learnings.statements());
+        all.by_id.retain(|_, statement| statement.source.time < time);
+        self.learnings_of(&all, project)
     }
 
     /// Pinned ones first, then the latest.

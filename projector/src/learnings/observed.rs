@@ -78,7 +78,7 @@ fn add_if_new<'a>(lessons: &mut Vec<(&'a Step, Lesson)>, step: &'a Step, lesson:
 /// Whether a note is a whole sentence that leans neither on the conversation nor on the state of the work.
 fn lasts(note: &Note) -> bool {
     let leans = pattern!(
-        r"(?i-u)\b(?:you|your|above|below|earlier|currently|yet|anyway|here)\b|^(?:added|updated|removed|fixed|changed|recommended|since|without it|the fix)\b"
+        r"(?i-u)\b(?:you|your|above|below|earlier|currently|yet|anyway|here)\b|^(?:added|updated|removed|fixed|changed|recommended|since|without it|the fix|symptom|exclude)\b"
     );
     !note.text.ends_with([':', '…']) && !is_fleeting(&note.text) && !leans.is_match(&note.text)
 }
@@ -93,7 +93,7 @@ fn limit(note: &Note) -> Option<Lesson> {
     let refusal =
         pattern!(&format!(r"(?i-u)(?:^|: | - |\b(?:that|because|but|since|is) ){NAME} (?:{REFUSES}|{DEFAULTS})"));
     let demand = pattern!(
-        r"(?i-u)` (?:must (?:be (?:nested|called|set|placed|passed)|come) (?:under|before|after|inside|in|with|as)|(?:is|was) deprecated)\b"
+        r"(?i-u)` must (?:be (?:nested|called|set|placed|passed)|come) (?:under|before|after|inside|in|with|as)\b"
     );
     let is_vague = |word: regex::Match| {
         let common = pattern!(r"(?i-u)^(?:code|users?|one|callers?|clients?|tests?|\w+ing)$|\.[a-z]{1,3}$");
@@ -115,14 +115,16 @@ fn limit(note: &Note) -> Option<Lesson> {
 
 fn dropped_approach(note: &Note) -> Option<Lesson> {
     let gives_reason = pattern!(r"(?i-u)\b(?:because|since)\b").is_match(&note.text);
-    let is_clear = note.cue == Cue::Rejected && note.score >= 0.85 && gives_reason && lasts(note);
+    let points = pattern!(r"(?i-u)\b(?:these|those|we last)\b").is_match(&note.text);
+    let is_clear = note.cue == Cue::Rejected && !points && note.score >= 0.85 && gives_reason && lasts(note);
     is_clear.then(|| Lesson::new(LearningKind::Mistake, Voice::Observed, 0.6, &*note.text))
 }
 
 /// An agent's preferences and constraints bind nobody.
 pub fn stock_phrase(note: &Note) -> Option<Lesson> {
-    let lesson = stock::lesson(&note.text, Voice::Observed)
-        .filter(|_| note.score >= 0.55 && !pattern!(r"(?-u)\blines? [0-9]").is_match(&note.text))?;
+    // An agent reports versions while it raises them, and line numbers are soon wrong.
+    let passes = pattern!(r"(?i-u)\b(?:current|latest|next|new) version\b|\blines? [0-9]").is_match(&note.text);
+    let lesson = stock::lesson(&note.text, Voice::Observed).filter(|_| note.score >= 0.55 && !passes)?;
     let binds = matches!(lesson.kind, LearningKind::Preference | LearningKind::Constraint);
     (!binds).then(|| Lesson { confidence: (lesson.confidence - 0.05).max(lesson.kind.floor()), ..lesson })
 }

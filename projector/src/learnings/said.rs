@@ -73,6 +73,7 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
     let from_now_on = pattern!(
         r"(?i-u)\b(?:from now on|going forward|in (?:the )?future,|as a rule|every time you|whenever you|i (?:already )?told you)\b|^remember(?: that| to| also|:|,)|\b(?:use|using|prefer|avoid) [ -~]+ whe[rn]ever (?:we can|you can|possible)"
     );
+    let wishes = pattern!(r"(?i-u)^(?:i want to|i'd like to|let's) (?:add|build|create|set up)\b");
     let by_design = pattern!(
         r"(?i-u)^(?:no, )?we (?:(?:deliberately|intentionally) [a-z]+ |[ -~]{8,80} (?:on purpose|by design)\b)|\b(?:our|the) (?:convention|policy|rule) (?:here )?is\b"
     );
@@ -97,7 +98,7 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
     let emphatic = in_refusal || general.is_match(sentence) || corrects.is_match(sentence);
     let confidence = match () {
         () if standing.is_match(sentence) || opens_with_order => 0.9,
-        () if from_now_on.is_match(sentence) || convention.is_match(sentence) => 0.85,
+        () if (from_now_on.is_match(sentence) && !wishes.is_match(sentence)) || convention.is_match(sentence) => 0.85,
         () if by_design.is_match(sentence) => 0.75,
         () if customary.is_match(sentence) && (emphatic || sentence.contains(" not ")) => 0.8,
         () if (forbids.is_match(sentence) || replaces.is_match(sentence)) && emphatic => 0.75,

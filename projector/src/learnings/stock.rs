@@ -32,7 +32,7 @@ const PHRASES: &[(Kind, f32, &str)] = &[
     (
         Kind::Workaround,
         0.75,
-        r"\b(?:found|used|there's|there is) a workaround\b[ -~]{12}|\bworkaround (?:is|was) [ -~]{12}|(?:^|\b(?:a|the|my|our) )workaround: [ -~]{12}",
+        r"\b(?:found|used|there's|there is) a workaround\b[ -~]{12}|(?:^|[,;:] |\b(?:so|but|and) )(?:(?:a|the|my|our) (?:\w+ )?)?workaround (?:is|was) [ -~]{12}|(?:^|\b(?:a|the|my|our) )workaround: [ -~]{12}",
     ),
     (
         Kind::Lesson,
@@ -61,8 +61,7 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 
 pub fn lesson(sentence: &str, voice: Voice) -> Option<Lesson> {
     const VAGUE: &[&str] = &["a", "and", "current", "fyi", "latest", "my", "new", "note", "now", "our", "that", "the"];
-    let mut matches =
-        PHRASES.iter().zip(&*PATTERNS).filter(|_| !sentence.ends_with('?') && !sentence.contains("next version is"));
+    let mut matches = PHRASES.iter().zip(&*PATTERNS).filter(|_| !sentence.ends_with('?'));
     let ((kind, confidence, _), found) =
         matches.find_map(|(phrase, pattern)| Some((phrase, pattern.captures(sentence)?)))?;
     let subject = found.name("subject").map(|subject| {

@@ -34,7 +34,7 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
         r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
     );
     let empty = pattern!(
-        r"(?i-u)^(?:exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
+        r"(?i-u)^(?:exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
     );
     let is_listing = output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
     // These are the agent's own slips, such as editing a file that it has not read.

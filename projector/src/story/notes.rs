@@ -30,7 +30,7 @@ const LIMITS: &[&str] = &[
     "n't understand", "not understand", "n't expand", "not expand", "n't provide", "not provide", "n't propagate",
     "not propagate", "n't inherit", "not inherit", "n't read", "not read", "n't persist", "not persist", "n't work with",
     "not work with", "n't work in", "not work in", "n't work on", "not work on", "only allows", "only fires", "only reads",
-    "silently ignores", "silently truncates", "silently drops", "is deprecated", "was deprecated", "has no built-in",
+    "silently ignores", "silently truncates", "silently drops",  "has no built-in",
     "must be nested", "must be called", "must be set", "must be placed", "must be passed", "must come",
 ];
 

@@ -14,6 +14,7 @@ use backstory_schemas::{Time, hash};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::lore::Lore;
 use super::past::Past;
 use super::policy::{Cue, Policy, World};
 use super::ready::Ready;
@@ -141,8 +142,7 @@ impl Memory {
         let (settings, mut report) = (self.settings(), BacktestReport::default());
         for project in projects {
             let ready = Ready::default();
-            let (lore, all, toolbox) =
-                (ready.lore(self, &project), ready.past(self, &project)?, ready.toolbox(self, &project)?.unused());
+            let (all, toolbox) = (ready.past(self, &project)?, ready.toolbox(self, &project)?.unused());
             let mut errors_met = FxHashSet::default();
             report.tasks += all.cards.iter().filter(|card| !card.stored.task.shared).count();
             for session in project.sessions.iter().filter_map(|id| self.projections.sessions.get(id)) {
@@ -153,7 +153,7 @@ impl Memory {
                     settings: settings.config.recall_for(&session.agent),
                     tool_settings: &settings.config.tools,
                     past: &Past::of(earlier),
-                    lore: &lore,
+                    lore: &Lore::new(self.learnings_before(&project, session.started)),
                     toolbox: &toolbox,
                     world: &Recorded { memory: self, project: &project },
                     session: &session.id,

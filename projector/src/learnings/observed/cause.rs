@@ -5,7 +5,7 @@ use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
 use backstory_schemas::text::file_name;
 
 use super::{Attempt, lasts, limit};
-use crate::story::errors::NO_MATCHES;
+use crate::story::errors::{ErrorLine, NO_MATCHES};
 use crate::story::notes::{Cue, Note};
 use crate::story::prose::pattern;
 use crate::story::{Step, StepKind};
@@ -33,10 +33,11 @@ pub(super) fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt
         later.rev().find(|other| is_same(&words::term_set(other.line))).is_some_and(|last| !last.failed)
     };
     let failure = before.iter().rfind(|attempt| attempt.failed).filter(passed_again);
-    // The next time that a test fails, it is for another reason.
-    let error = failure.and_then(|failure| {
-        failure.errors.iter().find(|error| !error.only_names_a_test() && &*error.signature != NO_MATCHES)
-    });
+    // The next time that a test fails, it is for another reason, and no change to the code mends the shell.
+    let is_of_the_shell =
+        |error: &ErrorLine| [NO_MATCHES, "command not found"].iter().any(|words| error.signature.contains(words));
+    let error = failure
+        .and_then(|failure| failure.errors.iter().find(|error| !error.only_names_a_test() && !is_of_the_shell(error)));
     let was_fixed = turn.iter().any(|step| step.edited().next().is_some());
     if !was_fixed || !(note.weight >= 1.0 || error.is_some() || outlives_its_fix(&note.text) || limit(note).is_some()) {
         return None;
@@ -51,7 +52,11 @@ pub(super) fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt
     let opening =
         pattern!(r"(?i-u)^(?:the )?(?:real )?(?:issue|problem|bug|root cause)(?: is \w+:| is:?| was:?|:) (?:that )?");
     lesson.text = opening.replace(&lesson.text, "Cause of a bug that was then fixed: ").into();
-    let is_fix = |note: &&Note| note.text.starts_with("The fix") && note.text.ends_with('.') && note.score >= 0.75;
+    let is_fix = |note: &&Note| {
+        pattern!(r"(?-u)^The fix(?: (?:is|was))?(?: to|(?: \w+)?:) ").is_match(&note.text)
+            && note.text.ends_with('.')
+            && note.score >= 0.75
+    };
     let fix = replies(&turn[index..]).map(|(_, note)| note).find(is_fix);
     if let Some(fix) = fix.filter(|fix| lesson.text.len() + fix.text.len() < MAX_BYTES) {
         lesson.text = format!("{} {}", lesson.text, fix.text);
@@ -82,7 +87,10 @@ pub fn stated_cause(note: &Note) -> Option<Lesson> {
     );
     // "The issue is…" opens every step of a search. Only one that shows how the fault comes about is worth keeping.
     let explains = pattern!(r"(?i-u)\b(?:because|so|but|which|causing|while|even|whereas)\b");
-    let is_root = note.weight >= 1.0 && (text.ends_with('.') || text.contains("ause"));
+    let only_locates = pattern!(r"(?i-u)cause (?:is|was) (?:(?:specifically |\w+ly )?in|the same|exactly)\b");
+    let is_root = note.weight >= 1.0
+        && (text.ends_with('.') || text.len() >= 100 || explains.is_match(text))
+        && !only_locates.is_match(text);
     let is_particular = text.contains('`') || note.score > 1.1;
     let is_full = text.ends_with('.') && text.len() >= 70 && is_particular && !in_passing.is_match(text);
     let is_clear = !only_mentions && (is_root || (note.weight >= 0.8 && is_full && explains.is_match(text)));

@@ -27,7 +27,9 @@ impl Part {
     fn all(line: &str) -> Vec<Self> {
         let part = |found: regex::Match| {
             let text = pattern!(r" +2> ?(?:&1|/dev/null)").replace_all(found.as_str(), "").trim().to_owned();
-            Some(Self { words: shell::commands(&text).pop()?, text })
+            let words =
+                shell::commands(&text).pop().filter(|_| text.matches('(').count() == text.matches(')').count())?;
+            Some(Self { words, text })
         };
         // The lines of a script, in a here-document or in quotes that were cut off, are no commands.
         let is_plain = !line.contains("<<") && line.matches('"').count().is_multiple_of(2);
@@ -59,7 +61,11 @@ impl Part {
         let own = words::term_set(&self.text);
         let keeps_aim =
             at_fault.filter_map(|word| words::topical_terms(word).first().copied()).all(|aim| own.contains(&aim));
-        2 * kept >= failed.words.len() && same_job && same_kind && keeps_aim
+        // Two scripts behind `python -c` have most of their words in common, but not their terms.
+        let is_alike = 2 * kept >= failed.words.len() && words::coverage(&words::term_set(&failed.text), &own) >= 0.5;
+        let module = error.text.split_once("No module named ").map(|(_, name)| name.trim_matches('\''));
+        let keeps_module = module.is_none_or(|module| self.text.contains(module) || !failed.text.contains(module));
+        is_alike && keeps_module && same_job && same_kind && keeps_aim
     }
 }
 
@@ -93,10 +99,10 @@ pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) ->
         return Some(lesson);
     }
     let lasting = pattern!(
-        r"(?i-u)command not found|unknown (?:flag|option|command|shorthand|argument|json field)|(?:unrecognized|invalid|illegal|unexpected) (?:option|argument|flag)|no (?:such )?(?:task|script|target|rule)|missing script|not (?:installed|supported|trusted|permitted)|no module named|cannot find module|permission denied|environment variable|is not set|build constraints|deprecated|requires|externally-managed|connection refused|no upstream|eresolve|eacces"
+        r"(?i-u)command not found|unknown (?:flag|option|command|shorthand|argument|json field)|(?:unrecognized|invalid|illegal|unexpected) (?:option|argument|flag)|no (?:such )?(?:task|script|target|rule)|missing script|not (?:installed|supported|trusted|permitted)|no module named|cannot find module|permission denied|environment variable|is not set|build constraints|deprecated|requires|externally-managed|connection refused|eresolve|eacces"
     );
     let sets_up =
-        pattern!(r"(?-u)\b(?:install|ci|up|start|generate|migrate|trust|login|tidy|sync|setup|init|pull|restore)\b");
+        pattern!(r"(?-u)\b(?:install|ci|up|start|generate|migrate|trust|login|tidy|sync|setup|init|restore)\b");
     let lasting_error = failure.errors.iter().find(|error| lasting.is_match(&error.text));
     let error = lasting_error.or_else(|| failure.errors.iter().find(|error| !error.only_names_a_test()))?;
     // What lies in a temporary folder is gone tomorrow.

@@ -10,7 +10,7 @@ use backstory_schemas::hash;
 use backstory_schemas::learning::{LearningKind, Voice};
 use backstory_schemas::text::{head, tail};
 
-use super::{Cosines, Policy, is_about_planning, triggered};
+use super::{Cosines, Policy, triggered};
 use crate::recall::item::{Heading, Item, quote};
 use crate::recall::state::State;
 
@@ -34,6 +34,11 @@ fn plan(call: &ToolCall) -> Option<&str> {
         Effect::Edit { path, old, new } if named.is_match(path) => Some(if old.is_empty() { new.as_str() } else { "" }),
         _ => None,
     })
+}
+
+/// Whether a rule says what a plan must have, rather than only mentioning plans.
+fn is_for_every_plan(rule: &str) -> bool {
+    rule.contains("lan") && pattern!(r"(?i-u)\b(?:plans? (?:must|should|needs?|ha(?:s|ve) to|always)|(?:every|each|any|all|in (?:a|the|your)) (?:\w+ )?plans?|in plans|(?:when|while|before) (?:\w+ ){0,2}plan(?:ning|s)?)\b").is_match(rule)
 }
 
 impl Policy<'_> {
@@ -123,8 +128,7 @@ impl Policy<'_> {
             let leniency = if learning.lesson.confidence >= FIRM { PLAN_LENIENCY } else { 1.0 };
             let bears = score >= self.settings.threshold * leniency
                 || learning.lesson.golden
-                || (learning.lesson.text.contains("plan") || learning.lesson.text.contains("Plan"))
-                    && is_about_planning(learning);
+                || is_for_every_plan(&learning.lesson.text);
             if bears
                 && learning.sources[0].time < self.horizon
                 && words::coverage(&self.lore.terms[at], &terms) < ADDRESSED

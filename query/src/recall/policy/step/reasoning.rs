@@ -14,7 +14,7 @@ use crate::recall::policy::Policy;
 use crate::recall::state::State;
 
 /// What a note gains by coming from the task that wrote the lines at hand.
-const SAME_LINES: f32 = 0.2;
+const SAME_LINES: f32 = 0.15;
 /// Thinking goes over much that it never acts on.
 const MERE_THOUGHT: f32 = 0.9;
 /// Among this few tasks, one that changed the same file or is on the same subject is likely to matter, note or no note.
@@ -34,7 +34,7 @@ const TOLD: f32 = 0.7;
 fn is_settled(note: &str) -> bool {
     let unsettled = pattern!(
         r"(?ix-u)\b(?:issue|problem|bug)(?:\ is\b|:)|_test\b|^`[[:graph:]]+`\ (?:-|(?u:—))|^the\ (?:function|code|change)\b
-          |\b(?:we|tests?|lines?\ [0-9]+|needs?\ to|should|looking|already|still|missing|would|could|i\ can't|fails|failing|i\ see|current)\b
+          |\b(?:we|tests?|lines?\ [0-9]+|needs?\ to|should|looking|already|still|missing|would|could|i\ can't|fails|failing|i\ see|current|cleanest|simplest|simple\ fix)\b
           |^(?:before|after|updated?|fix(?:ed)?|add(?:ed)?|uses?|change|i'll|now|actually|similarly|root\ cause\ fix)\b"
     );
     let reasons = pattern!(
@@ -155,7 +155,9 @@ impl Policy<'_> {
             let details: Vec<String> = note.into_iter().chain(self.files_sentence(card, 2)).collect();
             Some(Item::task(&card.stored.task, &details, score, "it bears on the latest thinking".into()))
         };
-        let bearings = self.past.bearing_on(&terms, |card| self.is_knowledge(state, card));
+        // What this session did before a compaction is in its summary.
+        let is_usable = |card: &Card| self.is_knowledge(state, card) && card.stored.task.session != self.session;
+        let bearings = self.past.bearing_on(&terms, is_usable);
         bearings.into_iter().take(COMPARED).filter_map(item).collect()
     }
 }
