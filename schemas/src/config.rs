@@ -72,7 +72,7 @@ section!(Vectors {
     /// The folder for computed vectors. If empty, they are kept with the rest of the state.
     cache: String = String::new(),
     /// From this many vectors, a search across projects uses an HNSW graph rather than an exact scan.
-    graph_from: usize = 100_000,
+    graph_from: usize = 1_000_000,
 });
 
 section!(Recall {

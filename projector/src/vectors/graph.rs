@@ -27,9 +27,8 @@ pub struct Graph(Hnsw<'static, Arc<Vector>, Cosine>);
 
 impl Graph {
     pub fn new(expected: usize) -> Self {
-        let mut graph = Hnsw::new(NEIGHBOURS, expected, LAYERS, EFFORT_TO_BUILD, Cosine);
-        graph.set_keeping_pruned(true);
-        Self(graph)
+        // With `set_keeping_pruned`, full lists lose their long links, and one search in twenty ends in the wrong cluster.
+        Self(Hnsw::new(NEIGHBOURS, expected, LAYERS, EFFORT_TO_BUILD, Cosine))
     }
 
     /// Points are numbered in the order of their insertion.

@@ -9,6 +9,7 @@ use rten_tensor::NdTensor;
 use rten_tensor::prelude::*;
 use tokenizers::pipeline::Override;
 use tokenizers::{EncodeOptions, Tokenizer};
+use wide::{i8x16, i16x16, i32x8};
 
 use super::hub::ModelFiles;
 
@@ -32,8 +33,9 @@ impl Vector {
     }
 
     pub fn cosine(&self, other: &Self) -> f32 {
-        let dot: i32 =
-            self.values.iter().zip(&other.values).map(|(&a, &b)| i32::from(i16::from(a) * i16::from(b))).sum();
+        let widen = |values: &[i8; 16]| i16x16::from(i8x16::from_array(*values));
+        let pairs = self.values.as_chunks().0.iter().zip(other.values.as_chunks().0);
+        let dot = pairs.fold(i32x8::splat(0), |sums, (a, b)| sums + widen(a).dot(widen(b))).reduce_add();
         dot as f32 * self.scale * other.scale
     }
 }

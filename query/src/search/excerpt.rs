@@ -5,7 +5,7 @@ use std::ops::Range;
 use backstory_projector::words::{self, Term};
 use backstory_schemas::text::inert;
 
-use super::parse::Query;
+use super::parse::{Query, Word};
 
 const LENGTH: usize = 280;
 const LEAD: usize = 70;
@@ -18,6 +18,12 @@ fn marks(text: &str, query: &Query) -> Vec<(Range<usize>, Term, bool)> {
         marks.extend(matched.map(|(index, term)| (place.clone(), *term, index == 0)));
     });
     marks
+}
+
+/// Where the one word of the query stands in the very form that was asked for.
+fn as_spelled(text: &str, query: &Query) -> Option<Range<usize>> {
+    let [Word { exact: Some(exact), .. }] = &query.words[..] else { return None };
+    marks(text, query).into_iter().map(|(place, ..)| place).find(|place| words::fold(&text[place.clone()]) == *exact)
 }
 
 fn find_phrases(text: &str, phrases: &[Vec<Term>]) -> Option<Range<usize>> {
@@ -52,8 +58,11 @@ fn densest(marks: &[(Range<usize>, Term, bool)]) -> Option<Range<usize>> {
 
 /// The excerpt and its highlights; none if a phrase is missing. Without any word of the query, it starts at `window`.
 pub fn cut(text: &str, query: &Query, window: usize) -> Option<(String, Vec<(usize, usize)>)> {
-    let focus =
-        if query.phrases.is_empty() { densest(&marks(text, query)) } else { Some(find_phrases(text, &query.phrases)?) };
+    let focus = if query.phrases.is_empty() {
+        as_spelled(text, query).or_else(|| densest(&marks(text, query)))
+    } else {
+        Some(find_phrases(text, &query.phrases)?)
+    };
     let (focus, lead) = focus.map_or((text.floor_char_boundary(window)..0, 0), |focus| (focus, LEAD));
     let mut start = text.floor_char_boundary(if text.len() <= LENGTH { 0 } else { focus.start.saturating_sub(lead) });
     if start > 0 {
