@@ -14,6 +14,9 @@ data! {
         pub command: String,
         pub description: String,
         pub keywords: Vec<String>,
+        /// A scan chose the keywords, so a prompt must be more plainly about them.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub keywords_guessed: bool,
         /// Regular expressions over a prompt.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         pub patterns: Vec<String>,

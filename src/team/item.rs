@@ -72,7 +72,19 @@ pub fn narrow(item: SharedItem) -> SharedItem {
             SharedItem::Learning { lesson }
         }
         SharedItem::Tool { tool } => {
-            let Tool { key, name, location, command, description, keywords, patterns, examples, cost, .. } = *tool;
+            let Tool {
+                key,
+                name,
+                location,
+                command,
+                description,
+                keywords,
+                keywords_guessed,
+                patterns,
+                examples,
+                cost,
+                ..
+            } = *tool;
             let tool = Tool {
                 key,
                 name,
@@ -80,6 +92,7 @@ pub fn narrow(item: SharedItem) -> SharedItem {
                 command,
                 description,
                 keywords,
+                keywords_guessed,
                 patterns,
                 examples,
                 cost,

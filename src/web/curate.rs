@@ -34,7 +34,13 @@ fn tool_request(form: &Params, tool: Tool) -> Result<ToolRequest> {
         "edit" => {
             let keywords = form.get("keywords").split(',').map(str::trim).filter(|word| !word.is_empty());
             let (command, description) = (form.get("command").replace("\r\n", "\n"), form.get("description").into());
-            ToolRequest::Put(vec![Tool { command, description, keywords: keywords.map(Into::into).collect(), ..tool }])
+            ToolRequest::Put(vec![Tool {
+                command,
+                description,
+                keywords: keywords.map(Into::into).collect(),
+                keywords_guessed: false,
+                ..tool
+            }])
         }
         "approve" => ToolRequest::Approve(vec![tool.key]),
         "reject" => ToolRequest::Reject(vec![tool.key]),

@@ -188,8 +188,12 @@ fn keywords(name: &str, description: &str) -> Vec<String> {
         text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(is_telling).map(Into::into).collect()
     };
     let told = split(description.split('(').next().unwrap_or_default());
+    let is_phrase =
+        |pair: &&[String]| pair[0] != pair[1] && pair.iter().all(|word| word.len() > 2 && word.parse::<u64>().is_err());
     let mut keywords: Vec<String> = Vec::new();
-    for phrase in [split(name).join(" ")].into_iter().chain(told.windows(2).map(|pair| pair.join(" "))) {
+    for phrase in
+        [split(name).join(" ")].into_iter().chain(told.windows(2).filter(is_phrase).map(|pair| pair.join(" ")))
+    {
         let says_something = !words::term_set(&phrase).into_iter().all(words::is_everyday);
         if says_something && keywords.len() < MAX_KEYWORDS && !keywords.contains(&phrase) {
             keywords.push(phrase);
@@ -209,6 +213,7 @@ pub fn tool((name, command, description): Candidate, location: &str, project: Op
         command,
         description,
         keywords,
+        keywords_guessed: true,
         project: project.map(Into::into),
         ..Tool::default()
     }

@@ -18,6 +18,8 @@ const EXACT: u32 = 10;
 const PARTIAL: u32 = 5;
 const RECENT: u32 = 3;
 const FREQUENT: u32 = 2;
+/// A prompt with this many terms is about each of them, and one with twice as many about each pair.
+const BRIEF: usize = 7;
 
 pub fn is_on(tool: &Tool, machine: &str) -> bool {
     let short = |name: &str| name.split('.').next().unwrap_or(name).to_lowercase();
@@ -184,11 +186,20 @@ impl Toolbox {
             let literal = keyword.contains(['/', '_', '.']) && has_words(&lower, keyword);
             literal || (!own.is_empty() && terms.windows((own.len() + 1).min(terms.len()).max(1)).any(near))
         };
+        let running = ["run", "rerun", "start", "launch"].map(words::term);
+        // In a long prompt, most words are said in passing.
+        let is_asked_for = |own: &[Term]| {
+            let follows_run = |at: usize| {
+                running.contains(&terms[at]) && terms[at + 1..].iter().take(2).any(|term| own.contains(term))
+            };
+            terms.len() <= BRIEF * own.len().min(2) || (0..terms.len()).any(follows_run)
+        };
         let fit = |(at, known): (usize, &Known)| {
             if let Some(pattern) = known.patterns.iter().find(|pattern| pattern.is_match(prompt)) {
                 return Some((usize::MAX, at, format!("the prompt matches its pattern {pattern}")));
             }
-            let matched: Vec<_> = known.keywords.iter().filter(is_said).collect();
+            let trusted = |(_, own): &&(String, Vec<Term>)| !known.tool.keywords_guessed || is_asked_for(own);
+            let matched: Vec<_> = known.keywords.iter().filter(is_said).filter(trusted).collect();
             let worth: usize =
                 matched.iter().flat_map(|(_, own)| own).map(|term| if is_common(*term) { 1 } else { 3 }).sum();
             let names = || matched.iter().map(|(keyword, _)| keyword.as_str()).collect::<Vec<_>>().join(", ");

@@ -125,6 +125,7 @@ impl Fields {
             location: self.location.or(tool.location),
             command: self.command.unwrap_or(tool.command),
             description: self.description.unwrap_or(tool.description),
+            keywords_guessed: tool.keywords_guessed && self.keyword.is_empty(),
             keywords: list(self.keyword, tool.keywords),
             patterns: list(self.pattern, tool.patterns),
             examples: list(self.example, tool.examples),

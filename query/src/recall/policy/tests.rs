@@ -322,6 +322,24 @@ fn a_prompt_gets_one_tool_that_is_news_to_the_session() {
 }
 
 #[test]
+fn a_guessed_keyword_counts_only_where_it_is_asked_for() {
+    let passing = "The invoice preview shows stale totals whenever finance edits currency rates during closing";
+    for (keywords_guessed, prompt, fits) in [
+        (false, passing, true),
+        (true, passing, false),
+        (true, "preview the site", true),
+        (true, &format!("{passing}, so run the preview"), true),
+    ] {
+        let tool = Tool { keywords: vec!["preview".into()], keywords_guessed, ..Tool::default() };
+        assert_eq!(
+            !Toolbox::of(vec![(tool, Uses::default())]).for_prompt(prompt, |_| false).is_empty(),
+            fits,
+            "{prompt}"
+        );
+    }
+}
+
+#[test]
 fn tools_can_be_turned_off_and_stay_under_300_tokens() {
     let names: Vec<String> = (0..60).map(|number| format!("tool{number}")).collect();
     let toolbox = toolbox(&names.iter().map(|name| (name.as_str(), "alpha", 0, 0)).collect::<Vec<_>>());
