@@ -78,9 +78,9 @@ fn add_if_new<'a>(lessons: &mut Vec<(&'a Step, Lesson)>, step: &'a Step, lesson:
 /// Whether a note is a whole sentence that leans neither on the conversation nor on the state of the work.
 fn lasts(note: &Note) -> bool {
     let leans = pattern!(
-        r"(?i-u)\b(?:you|your|above|below|earlier|currently|yet|anyway|here)\b|^(?:added|updated|removed|fixed|changed|recommended|since|without it|the fix|symptom|exclude)\b"
+        r"(?i-u)\b(?:you|your|above|below|earlier|currently|yet|anyway|here)\b|^(?:added|updated|removed|fixed|changed|recommended|since|without it|the fix|symptom|exclude|actually|wait|plus|if|i'll)\b"
     );
-    !note.text.ends_with([':', '…']) && !is_fleeting(&note.text) && !leans.is_match(&note.text)
+    !note.text.ends_with([':', '…', '!']) && !is_fleeting(&note.text) && !leans.is_match(&note.text)
 }
 
 /// What a library or a tool will not do, or insists on. It is told from the project's own code, which is about to be
@@ -105,17 +105,18 @@ fn limit(note: &Note) -> Option<Lesson> {
     };
     // Part of an account of the work, or of a list that was run together.
     let narrates = pattern!(r"(?-u)\b(?:I|[Ww]e're)\b|  |[.)][A-Z][a-z]+ ").is_match(&note.text);
+    let names_a_file = pattern!(r"(?-u)\.(?:go|rs|py|tsx?|jsx?|java|cs|rb)` (?:do|only|has|won)").is_match(&note.text);
     let is_limit = refusal.captures_iter(&note.text).any(is_named) || demand.is_match(&note.text);
     let text =
         pattern!(r"(?i-u)^(?:the (?:real )?(?:issue|problem) (?:is|was):? (?:that )?|(?:issue|problem|root cause): )")
             .replace(&note.text, "");
-    (is_limit && !narrates && note.score >= 0.7 * note.weight && lasts(note))
+    (is_limit && !narrates && !names_a_file && note.score >= 0.7 * note.weight && lasts(note))
         .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, &*text))
 }
 
 fn dropped_approach(note: &Note) -> Option<Lesson> {
     let gives_reason = pattern!(r"(?i-u)\b(?:because|since)\b").is_match(&note.text);
-    let points = pattern!(r"(?i-u)\b(?:these|those|we last)\b").is_match(&note.text);
+    let points = pattern!(r"(?i-u)\b(?:these|those|we last|not worth)\b").is_match(&note.text);
     let is_clear = note.cue == Cue::Rejected && !points && note.score >= 0.85 && gives_reason && lasts(note);
     is_clear.then(|| Lesson::new(LearningKind::Mistake, Voice::Observed, 0.6, &*note.text))
 }

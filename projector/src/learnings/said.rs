@@ -91,7 +91,9 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
         || passing.is_match(sentence)
         || (sentence.contains(" until ") && !opens_with_order)
         || points.is_match(sentence)
-        || sentence.split(' ').count() < 3
+        || sentence.split(' ').filter(|word| !word.eq_ignore_ascii_case("no,")).count() < 3
+        || sentence.starts_with('[')
+        || pattern!(r"(?i-u)^(?:run|use) (?:is|was|has)\b").is_match(sentence)
     {
         return None;
     }

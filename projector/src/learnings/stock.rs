@@ -13,7 +13,7 @@ const PHRASES: &[(Kind, f32, &str)] = &[
         0.85,
         r"(?<subject>(?:[a-z0-9-]+ ){0,2})(?:endpoint|base url) is (?:now |at |located at )*:? ?`?(?:https?://|wss?://|/|localhost|[a-z0-9-]+\.[a-z])",
     ),
-    (Kind::Version, 0.8, r"(?<subject>(?:[a-z0-9.+-]+ ){0,2})version is (?:now )?`?v?[0-9]"),
+    (Kind::Version, 0.8, r"(?<subject>(?:[a-z0-9.+-]+ ){0,2})version is (?:now )?`?v?[0-9]+(?:[ .,;`)]|$)"),
     (
         Kind::Preference,
         0.85,
@@ -61,7 +61,8 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 
 pub fn lesson(sentence: &str, voice: Voice) -> Option<Lesson> {
     const VAGUE: &[&str] = &["a", "and", "current", "fyi", "latest", "my", "new", "note", "now", "our", "that", "the"];
-    let mut matches = PHRASES.iter().zip(&*PATTERNS).filter(|_| !sentence.ends_with('?'));
+    let mut matches =
+        PHRASES.iter().zip(&*PATTERNS).filter(|_| !sentence.ends_with('?') && !sentence.starts_with(['"', '“']));
     let ((kind, confidence, _), found) =
         matches.find_map(|(phrase, pattern)| Some((phrase, pattern.captures(sentence)?)))?;
     let subject = found.name("subject").map(|subject| {

@@ -100,11 +100,17 @@ fn a_workaround_quotes_the_one_command_that_failed_and_its_fix() {
             Some("`just db` failed with \"error: connection refused\", and passed after `docker compose up -d`."),
         ),
         (
-            "fail ls src/*.kt => zsh: no matches found: src/*.kt\nrun git ls-files 'src/*.kt'",
+            "fail grep -r x --include=*.kt => zsh: no matches found: --include=*.kt\nrun grep -r x --include='*.kt'",
             Some(
-                "The shell is zsh, which ran nothing of a command with `src/*.kt` (\"no matches found\"); with that in quotes it worked.",
+                "The shell is zsh, which ran nothing of a command with `*.kt` (\"no matches found\"); with that in quotes it worked.",
             ),
         ),
+        ("fail ls src/*.kt => zsh: no matches found: src/*.kt\nrun git ls-files 'src/*.kt'", None),
+        (
+            "fail python -c 'import shop; print(1)' => ModuleNotFoundError: No module named 'shop'\nrun python -c 'import ast; print(shop)'",
+            None,
+        ),
+        ("fail bun lint => $ lint --error-on-warnings\nrun CI=1 bun lint", None),
         ("fail npm run docs => npm error Missing script: docs\nrun npm run lint", None),
         ("fail just run docs => error: no such task\nrun just --list", None),
         ("fail ./app sync => error: sync requires a URL\nrun rm ./app", None),

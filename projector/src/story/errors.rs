@@ -34,7 +34,7 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
         r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
     );
     let empty = pattern!(
-        r"(?i-u)^(?:exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
+        r"(?i-u)^(?:[$>] |exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|test failed, to rerun|exited with code|ELIFECYCLE|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
     );
     let is_listing = output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
     // These are the agent's own slips, such as editing a file that it has not read.
@@ -46,7 +46,10 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
     let mut found: Vec<ErrorLine> = Vec::new();
     for line in start.lines().chain(end.lines().skip(1)).filter(|line| (12..400).contains(&line.len())) {
         let line = if flagged { inert(line.trim()) } else { line.into() };
-        if (unmistakable.is_match(&line) || (flagged && telling.is_match(&line))) && !empty.is_match(&line) {
+        if (unmistakable.is_match(&line) || (flagged && telling.is_match(&line)))
+            && !empty.is_match(&line)
+            && !only_lacks_files(&line)
+        {
             let error = ErrorLine { text: clip(&line, 200).into(), signature: signature(&line).into() };
             if found.len() < MAX_LINES && found.iter().all(|known| known.signature != error.signature) {
                 found.push(error);
@@ -54,6 +57,11 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
         }
     }
     found
+}
+
+/// A glob in an option, an address or a path with brackets was not meant for the shell. Any other found no file.
+fn only_lacks_files(line: &str) -> bool {
+    line.split_once(NO_MATCHES).is_some_and(|(_, glob)| !glob.contains(['=', '[', '(', '?']))
 }
 
 fn signature(line: &str) -> String {

@@ -49,8 +49,9 @@ pub(super) fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt
     lesson.triggers.extend(edited.map(|path| Trigger::Path(path.into())));
     lesson.confidence += if failure.is_some() { 0.1 } else { 0.0 };
     // Left as it was said, it would read as a fault that is still there.
-    let opening =
-        pattern!(r"(?i-u)^(?:the )?(?:real )?(?:issue|problem|bug|root cause)(?: is \w+:| is:?| was:?|:) (?:that )?");
+    let opening = pattern!(
+        r"(?i-u)^(?:the )?(?:real )?(?:issue|problem|bug|root cause)(?: is (?:clear|simple|subtle|obvious|real)(?::| -| (?u:—))| is:?| was:?|:) (?:that )?"
+    );
     lesson.text = opening.replace(&lesson.text, "Cause of a bug that was then fixed: ").into();
     let is_fix = |note: &&Note| {
         pattern!(r"(?-u)^The fix(?: (?:is|was))?(?: to|(?: \w+)?:) ").is_match(&note.text)
@@ -87,13 +88,14 @@ pub fn stated_cause(note: &Note) -> Option<Lesson> {
     );
     // "The issue is…" opens every step of a search. Only one that shows how the fault comes about is worth keeping.
     let explains = pattern!(r"(?i-u)\b(?:because|so|but|which|causing|while|even|whereas)\b");
-    let only_locates = pattern!(r"(?i-u)cause (?:is|was) (?:(?:specifically |\w+ly )?in|the same|exactly)\b");
-    let is_root = note.weight >= 1.0
-        && (text.ends_with('.') || text.len() >= 100 || explains.is_match(text))
-        && !only_locates.is_match(text);
+    let only_locates =
+        pattern!(r"(?i-u)(?:cause|issue|problem|bug) (?:is|was) (?:(?:\w+ly )?in |the same|exactly|clear,)");
+    let is_root = note.weight >= 1.0 && (text.ends_with('.') || text.len() >= 100 || explains.is_match(text));
     let is_particular = text.contains('`') || note.score > 1.1;
     let is_full = text.ends_with('.') && text.len() >= 70 && is_particular && !in_passing.is_match(text);
-    let is_clear = !only_mentions && (is_root || (note.weight >= 0.8 && is_full && explains.is_match(text)));
+    let is_clear = !only_mentions
+        && !only_locates.is_match(text)
+        && (is_root || (note.weight >= 0.8 && is_full && explains.is_match(text)));
     (note.cue == Cue::Cause && note.score >= 0.9 && text.len() >= 50 && is_clear && lasts(note))
         .then(|| Lesson::new(LearningKind::Lesson, Voice::Observed, 0.65, text))
         .or_else(|| limit(note))

@@ -2,7 +2,7 @@
 
 use backstory_ingest::shell;
 use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
-use backstory_schemas::text::{file_name, line};
+use backstory_schemas::text::{file_name, head, line};
 
 use super::Attempt;
 use crate::story::Story;
@@ -33,7 +33,11 @@ impl Part {
         };
         // The lines of a script, in a here-document or in quotes that were cut off, are no commands.
         let is_plain = !line.contains("<<") && line.matches('"').count().is_multiple_of(2);
-        pattern!(r#"(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+"#).find_iter(line).filter(|_| is_plain).filter_map(part).collect()
+        pattern!(r#"(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+"#)
+            .find_iter(&line.replace("\\\n", " "))
+            .filter(|_| is_plain)
+            .filter_map(part)
+            .collect()
     }
 
     fn program(&self) -> &str {
@@ -65,7 +69,11 @@ impl Part {
         let is_alike = 2 * kept >= failed.words.len() && words::coverage(&words::term_set(&failed.text), &own) >= 0.5;
         let module = error.text.split_once("No module named ").map(|(_, name)| name.trim_matches('\''));
         let keeps_module = module.is_none_or(|module| self.text.contains(module) || !failed.text.contains(module));
-        is_alike && keeps_module && same_job && same_kind && keeps_aim
+        // With the same launcher, it is the script that was changed.
+        let launcher = |part: &Self| part.text.split_once(" -c ").map(|(launcher, _)| launcher.to_owned());
+        let only_rewrites =
+            self.text != failed.text && launcher(failed).is_some_and(|known| launcher(self) == Some(known));
+        is_alike && keeps_module && !only_rewrites && same_job && same_kind && keeps_aim
     }
 }
 
@@ -124,6 +132,10 @@ pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) ->
     } else {
         (format!("; `{}` worked.", line(&parts[at].text, 130)), parts[at].text.ends_with(&failed.text))
     };
+    // Shortened, the two would read the same.
+    if parts[at].text != failed.text && head(&parts[at].text, 100) == head(&failed.text, 100) {
+        return None;
+    }
     let text = format!("`{}` failed with \"{}\"{ending}", line(&failed.text, 110), line(&error.text, 110));
     let subject = Some(format!("{} {}", failed.program(), error.signature));
     let lesson = Lesson::new(LearningKind::Workaround, Voice::Observed, 0.7, text);
