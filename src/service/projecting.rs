@@ -68,6 +68,10 @@ impl Service {
             self.health.note_activity();
         }
         if flushed {
+            // During long work, the holes that batches leave would otherwise add up to more than what is in use.
+            if more_coming || memory.projections.cursor() < head {
+                platform::return_free_memory();
+            }
             *flushed_at = Instant::now();
             memory.refresh()?;
             self.projecting.visible.store(memory.projections.cursor(), Ordering::Release);

@@ -38,7 +38,7 @@ def tools(server: "subprocess.Popen[str]", task: str) -> Calls:
             file=server.stdin,
             flush=True,
         )
-        answer = json.loads(server.stdout.readline())
+        answer = next(message for message in map(json.loads, server.stdout) if "id" in message)
         if "error" in answer or answer["result"].get("isError"):
             raise SystemExit(f"{method} {parameters}: {answer}")
 

@@ -35,7 +35,7 @@ const COLUMNS: [&str; 5] = ["address", "owner", "kind", "time", "length"];
 /// BM25 gains little from further repeats. Code and listings are mostly repeats, so there a word counts once.
 const COUNTED_REPEATS: u32 = 3;
 /// A segment of this many blocks is not merged again: that would take memory and time, and search would gain little.
-const SETTLED_SEGMENT: usize = 60_000;
+const SETTLED_SEGMENT: usize = 15_000;
 const MEMORY_PER_THREAD: usize = 32 << 20;
 /// Tantivy queues documents by count and not by size, so a commit is what bounds the queue.
 const MAX_UNCOMMITTED_BYTES: usize = 48 << 20;

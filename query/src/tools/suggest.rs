@@ -18,8 +18,8 @@ const EXACT: u32 = 10;
 const PARTIAL: u32 = 5;
 const RECENT: u32 = 3;
 const FREQUENT: u32 = 2;
-/// A prompt with this many terms is about each of them, and one with twice as many about each pair.
-const BRIEF: usize = 7;
+/// A prompt with this many terms is about the first of them, and about each pair.
+const BRIEF: usize = 14;
 
 pub fn is_on(tool: &Tool, machine: &str) -> bool {
     let short = |name: &str| name.split('.').next().unwrap_or(name).to_lowercase();
@@ -192,7 +192,8 @@ impl Toolbox {
             let follows_run = |at: usize| {
                 running.contains(&terms[at]) && terms[at + 1..].iter().take(2).any(|term| own.contains(term))
             };
-            terms.len() <= BRIEF * own.len().min(2) || (0..terms.len()).any(follows_run)
+            let is_subject = own.len() > 1 || terms.iter().take(2).any(|term| own.contains(term));
+            (is_subject && terms.len() <= BRIEF) || (0..terms.len()).any(follows_run)
         };
         let fit = |(at, known): (usize, &Known)| {
             if let Some(pattern) = known.patterns.iter().find(|pattern| pattern.is_match(prompt)) {

@@ -323,7 +323,7 @@ fn a_prompt_gets_one_tool_that_is_news_to_the_session() {
 
 #[test]
 fn a_guessed_keyword_counts_only_where_it_is_asked_for() {
-    let passing = "The invoice preview shows stale totals whenever finance edits currency rates during closing";
+    let passing = "The monthly invoice preview shows stale totals whenever finance edits currency rates during closing";
     for (keywords_guessed, prompt, fits) in [
         (false, passing, true),
         (true, passing, false),
