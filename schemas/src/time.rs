@@ -13,6 +13,12 @@ const DAY_FORMATS: [&str; 7] = ["%Y-%m-%d", "%d %B %Y", "%d %b %Y", "%B %d, %Y",
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Time(pub i64);
 
+/// To find the system's zone by its name, jiff first lists every zone there is, which takes a fifth of a search's time.
+fn local_zone() -> TimeZone {
+    let file = std::env::var_os("TZ").is_none().then(|| std::fs::read("/etc/localtime").ok()).flatten();
+    file.and_then(|rules| TimeZone::tzif("local", &rules).ok()).unwrap_or_else(TimeZone::system)
+}
+
 impl Time {
     pub const MINUTE: i64 = 60_000;
     pub const HOUR: i64 = 60 * Self::MINUTE;
@@ -41,22 +47,22 @@ impl Time {
 
     /// The user's local date, as `2026-02-09`.
     pub fn day(self) -> String {
-        self.civil(&TimeZone::system()).date().to_string()
+        self.civil(&local_zone()).date().to_string()
     }
 
     /// The user's local date and time, as `2026-02-09 14:05`.
     pub fn minute(self) -> String {
-        self.civil(&TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+        self.civil(&local_zone()).strftime("%Y-%m-%d %H:%M").to_string()
     }
 
     /// Where a time that a person typed begins: an instant, a local day, month or year, or an age like `3d`.
     pub fn start_of(text: &str) -> Result<Self, String> {
-        Ok(Self::typed(text, Self::now(), &TimeZone::system())?.start)
+        Ok(Self::typed(text, Self::now(), &local_zone())?.start)
     }
 
     /// Where it ends, which for a day, month or year is the start of the next.
     pub fn end_of(text: &str) -> Result<Self, String> {
-        Ok(Self::typed(text, Self::now(), &TimeZone::system())?.end)
+        Ok(Self::typed(text, Self::now(), &local_zone())?.end)
     }
 
     fn typed(text: &str, now: Self, zone: &TimeZone) -> Result<Range<Self>, String> {

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use backstory_query::discover::{self, Confinement};
 use backstory_schemas::codemap::{Evaluation, MapAsk, MapQuery};
-use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::{Context, Outcome};
+use crate::service::platform::{confine, peak_memory};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_JSON_BYTES: usize = 32 << 20;
@@ -55,25 +55,4 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
         writeln!(io::stderr(), "{cut}")?;
     }
     Ok(if is_nothing { Outcome::Nothing } else { Outcome::Done })
-}
-
-fn confine() -> io::Result<()> {
-    let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
-    // For what is allocated too fast for the evaluator's own watch. macOS has no such limit.
-    #[cfg(target_os = "linux")]
-    limit(Resource::Data, 2 << 30)?;
-    [Resource::Nofile, Resource::Nproc, Resource::Fsize, Resource::Core]
-        .into_iter()
-        .try_for_each(|none| limit(none, 0))?;
-    Ok(())
-}
-
-fn peak_memory() -> u64 {
-    // SAFETY: `rusage` is plain numbers, and the pointer is to one that outlives the call.
-    let usage = unsafe {
-        let mut usage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
-        usage
-    };
-    usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }

@@ -15,7 +15,7 @@ mod health;
 mod llm;
 mod maps;
 mod moments;
-mod platform;
+pub mod platform;
 mod projecting;
 mod server;
 mod settings;

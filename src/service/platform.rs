@@ -1,4 +1,6 @@
-//! What differs between Linux and macOS in running the service.
+//! What differs between Linux and macOS in running the service and its evaluator.
+
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 /// Lowers the calling thread's priority, and that of the threads that it starts.
 pub fn yield_to_others() {
@@ -34,4 +36,27 @@ pub fn host_name() -> String {
 /// Whether the disk that holds `path` has too little room to work in.
 pub fn is_disk_full(path: &std::path::Path) -> bool {
     rustix::fs::statvfs(path).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 32 << 20)
+}
+
+/// Takes from this process the means to open a file or start another.
+pub fn confine() -> std::io::Result<()> {
+    let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    // For what is allocated too fast for the evaluator's own watch. macOS has no such limit.
+    #[cfg(target_os = "linux")]
+    limit(Resource::Data, 2 << 30)?;
+    [Resource::Nofile, Resource::Nproc, Resource::Fsize, Resource::Core]
+        .into_iter()
+        .try_for_each(|none| limit(none, 0))?;
+    Ok(())
+}
+
+/// In bytes.
+pub fn peak_memory() -> u64 {
+    // SAFETY: `rusage` is plain numbers, and the pointer is to one that outlives the call.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+        usage
+    };
+    usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }

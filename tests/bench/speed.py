@@ -194,13 +194,14 @@ def words_only(history: Path, runs: int, idle_seconds: int) -> Figures:
 
 def with_vectors(history: Path, idle_seconds: int) -> Figures:
     with box(history, BACKSTORY_SERVICE_IDLE_SECONDS="5") as here:
-        before = here.json("index", "--no-vectors")["vectors"]
+        here.run("backstory", "index", "--no-vectors")
         figures = hooks(here, ", while embedding")
         elapsed = here.time(["backstory", "index"])[0]
         vectors = here.json("status")["vectors"]
         if not vectors["usable"]:
             raise SystemExit(f"vectors: {vectors['model']}")
-        if vectors["windows"] > 2 * before["embedded"]:
+        # With BACKSTORY_VECTORS_CACHE set to a full cache, nothing was embedded.
+        if elapsed > 1000:
             figures["All vectors ready"] = elapsed
         figures["Hybrid search"] = here.median(searches("backstory", "search"))
         figures["Peak memory, with vectors"] = here.service_memory("VmHWM")
