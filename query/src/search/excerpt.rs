@@ -21,9 +21,9 @@ fn marks(text: &str, query: &Query) -> Vec<(Range<usize>, Term, bool)> {
 }
 
 /// Where the one word of the query stands in the very form that was asked for.
-fn as_spelled(text: &str, query: &Query) -> Option<Range<usize>> {
+fn as_spelled(text: &str, query: &Query, marks: &[(Range<usize>, Term, bool)]) -> Option<Range<usize>> {
     let [Word { exact: Some(exact), .. }] = &query.words[..] else { return None };
-    marks(text, query).into_iter().map(|(place, ..)| place).find(|place| words::fold(&text[place.clone()]) == *exact)
+    marks.iter().map(|(place, ..)| place.clone()).find(|place| words::fold(&text[place.clone()]) == *exact)
 }
 
 fn find_phrases(text: &str, phrases: &[Vec<Term>]) -> Option<Range<usize>> {
@@ -59,7 +59,8 @@ fn densest(marks: &[(Range<usize>, Term, bool)]) -> Option<Range<usize>> {
 /// The excerpt and its highlights; none if a phrase is missing. Without any word of the query, it starts at `window`.
 pub fn cut(text: &str, query: &Query, window: usize) -> Option<(String, Vec<(usize, usize)>)> {
     let focus = if query.phrases.is_empty() {
-        as_spelled(text, query).or_else(|| densest(&marks(text, query)))
+        let marks = marks(text, query);
+        as_spelled(text, query, &marks).or_else(|| densest(&marks))
     } else {
         Some(find_phrases(text, &query.phrases)?)
     };

@@ -25,10 +25,9 @@ pub(super) fn diagnosis<'a>(turn: &'a [Step], start: usize, attempts: &[&Attempt
     let causes = replies(turn).filter(|(_, note)| note.cue == Cue::Cause);
     let stated = causes.filter_map(|(index, note)| Some((index, note, stated_cause(note)?)));
     let (index, note, mut lesson) = stated.max_by(|a, b| a.1.score.total_cmp(&b.1.score))?;
-    let (before, after) = attempts.split_at(attempts.partition_point(|attempt| attempt.index < start + index));
+    let before = &attempts[..attempts.partition_point(|attempt| attempt.index < start + index)];
     let passed_again = |failure: &&&Attempt| {
-        let (own, later) =
-            (words::term_set(failure.line), before.iter().chain(after).filter(|other| other.index > failure.index));
+        let (own, later) = (words::term_set(failure.line), attempts.iter().filter(|other| other.index > failure.index));
         let is_same = |other: &[Term]| words::coverage(&own, other).max(words::coverage(other, &own)) >= 0.6;
         later.rev().find(|other| is_same(&words::term_set(other.line))).is_some_and(|last| !last.failed)
     };

@@ -32,12 +32,10 @@ impl Part {
             Some(Self { words, text })
         };
         // The lines of a script, in a here-document or in quotes that were cut off, are no commands.
-        let is_plain = !line.contains("<<") && line.matches('"').count().is_multiple_of(2);
-        pattern!(r#"(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+"#)
-            .find_iter(&line.replace("\\\n", " "))
-            .filter(|_| is_plain)
-            .filter_map(part)
-            .collect()
+        if line.contains("<<") || !line.matches('"').count().is_multiple_of(2) {
+            return Vec::new();
+        }
+        pattern!(r#"(?:"[^"]*"|'[^']*'|>&|[^;&|\n])+"#).find_iter(&line.replace("\\\n", " ")).filter_map(part).collect()
     }
 
     fn program(&self) -> &str {

@@ -2,6 +2,8 @@
 
 mod reasoning;
 
+use std::cell::LazyCell;
+
 use backstory_projector::story::errors;
 use backstory_projector::story::prose::pattern;
 use backstory_projector::words;
@@ -45,13 +47,13 @@ impl Policy<'_> {
     pub(super) fn before(&self, state: &mut State, call: &ToolCall, notice: &mut Option<String>) -> Vec<Item> {
         state.planning |= plan(call).is_some();
         let mut candidates = std::mem::take(&mut state.pending);
-        let edit_terms = || words::term_set(head(&call.text, 4000));
+        let edit_terms = LazyCell::new(|| words::term_set(head(&call.text, 4000)));
         for (at, reason) in triggered(self.lore, self.world, call) {
             let learning = &self.lore.learnings[at];
             let (id, lesson) = (learning.id, &learning.lesson);
             // A lesson on a file is about one corner of it, and matters only to an edit of that corner.
             let score = if lesson.voice == Voice::Observed {
-                self.closeness(state, &lesson.text, &self.lore.terms[at], &edit_terms()) + SAME_FILE
+                self.closeness(state, &lesson.text, &self.lore.terms[at], &edit_terms) + SAME_FILE
             } else {
                 1.0
             };
@@ -73,7 +75,7 @@ impl Policy<'_> {
                 candidates.extend(self.task_for_file(
                     state,
                     file,
-                    &edit_terms(),
+                    &edit_terms,
                     &reasoning::displaced(head(old, 8000), new),
                 ));
             }
