@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use backstory_schemas::Time;
-use backstory_schemas::moment::{Injection, OfferedKind};
+use backstory_schemas::moment::{Injection, ItemKind};
 use backstory_schemas::record::Action;
 use rusqlite::Params;
 
@@ -43,7 +43,7 @@ impl Offers {
     fn select(&self, condition: &str, params: impl Params) -> Result<Vec<Injection>> {
         let sql = format!("SELECT session, time, json FROM offers WHERE {condition} ORDER BY time");
         self.table.rows(&sql, params, |row| {
-            Ok(Injection { session: row.get(0)?, time: Time(row.get(1)?), offer: table::json(row, 2)? })
+            Ok(Injection { session: row.get(0)?, time: Time(row.get(1)?), record: table::json(row, 2)? })
         })
     }
 
@@ -68,8 +68,8 @@ impl Projection for Offers {
         self.table.write(batch.end, |table| {
             for (origin, event, action) in batch.actions() {
                 match action {
-                    Action::Offered(offer) => {
-                        let names_tool = offer.items.iter().any(|item| item.kind == OfferedKind::Tool);
+                    Action::Injected(offer) => {
+                        let names_tool = offer.items.iter().any(|item| item.kind == ItemKind::Tool);
                         let row = (&origin.session, event.time.0, names_tool, serde_json::to_string(offer)?);
                         table.run("INSERT INTO offers VALUES (?, ?, ?, ?)", row)?;
                     }

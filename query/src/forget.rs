@@ -171,6 +171,11 @@ impl Memory {
                     .by_id
                     .get(id)
                     .is_some_and(|statement| events.contains(&statement.source.block.unwrap_or(*id))),
+                Some(Action::Injected(said)) => {
+                    let mut quoted = said.items.iter().flat_map(|item| &item.sessions).chain([&row.session]);
+                    quoted.any(|session| sessions.contains(session))
+                        || said.items.iter().any(|item| events.contains(&item.id))
+                }
                 Some(_) => sessions.contains(&row.session),
                 None => false,
             };

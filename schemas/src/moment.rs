@@ -59,31 +59,41 @@ data! {
         pub deny: Option<String>,
         /// Text for the user.
         pub notice: Option<String>,
-        pub items: Vec<Offered>,
+        pub items: Vec<InjectionItem>,
     }
 
     /// One thing that memory said, and why.
-    pub struct Offered {
+    pub struct InjectionItem {
         pub id: Id,
-        pub kind: OfferedKind,
+        pub kind: ItemKind,
+        /// The kind of reason, for programs.
+        #[serde(default)]
+        pub ground: Ground,
+        /// The reason in words.
         pub reason: String,
         pub score: f32,
+        /// The sessions whose words or files it passed on. Forgetting any part of one erases the injection.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub sessions: Vec<String>,
     }
 
     /// The record of one answer.
-    pub struct Offer {
+    pub struct InjectionRecord {
         pub occasion: Occasion,
         pub subagent: Option<String>,
-        pub items: Vec<Offered>,
+        pub items: Vec<InjectionItem>,
         pub tokens: usize,
         pub denied: bool,
+        /// Exactly what the agent was given. Empty in records of log format 1.
+        #[serde(default)]
+        pub text: String,
     }
 
     pub struct Injection {
         pub session: String,
         pub time: Time,
         #[serde(flatten)]
-        pub offer: Offer,
+        pub record: InjectionRecord,
     }
 
     /// A moment from a hook.
@@ -153,10 +163,40 @@ words! {
 }
 
 words! {
-    pub enum OfferedKind {
+    pub enum ItemKind {
         Task = "task",
         Learning = "learning",
         Tool = "tool",
+        /// A failed tool call of another session.
+        Failure = "failure",
+    }
+}
+
+words! {
+    /// Why memory said something.
+    #[derive(Default)]
+    pub enum Ground {
+        /// Log format 1 kept the reason in words only.
+        #[default]
+        Unrecorded = "unrecorded",
+        GoldenRule = "golden_rule",
+        StandingRule = "standing_rule",
+        /// Recent sessions kept running into this trap.
+        RecurringTrap = "recurring_trap",
+        LatestWork = "latest_work",
+        /// It fits what recent sessions were about.
+        RecentTopics = "recent_topics",
+        Prompt = "prompt",
+        Thinking = "thinking",
+        /// A tool call matched its command or path.
+        Trigger = "trigger",
+        /// Its error came back.
+        Error = "error",
+        /// The test that failed was already failing in another session.
+        RedTest = "red_test",
+        /// A plan does not address it.
+        Plan = "plan",
+        Guard = "guard",
     }
 }
 

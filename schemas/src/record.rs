@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::learning::{Curation, Lesson};
-use crate::moment::Offer;
+use crate::moment::InjectionRecord;
 use crate::task::{Summary, Task};
 use crate::tool::{Tool, ToolChange};
 use crate::{Id, Time, data};
@@ -60,7 +60,8 @@ data! {
         /// Something to remember. The row's `cwd` gives its project.
         Learned(Lesson),
         Curated { id: Id, change: Curation },
-        Offered(Offer),
+        #[serde(rename = "offered")]
+        Injected(InjectionRecord),
         /// An LLM was asked about a task as it stood at `through`. No summary means that its answer was unusable.
         Summarized { task: Id, through: Time, summary: Option<Summary>, tokens: u64 },
         Tool(ToolChange),

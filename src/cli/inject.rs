@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use backstory_schemas::moment::{
-    Answer, Backtest, BacktestReport, Injection, Injections, Moment, Offered, Rehearse, Stage, Tally,
+    Answer, Backtest, BacktestReport, Injection, InjectionItem, Injections, Moment, Rehearse, Stage, Tally,
 };
 use backstory_schemas::text::{self, count, inert};
 use serde_json::json;
@@ -42,7 +42,7 @@ pub struct BacktestArgs {
     verbose: bool,
 }
 
-fn reasons(items: &[Offered]) -> String {
+fn reasons(items: &[InjectionItem]) -> String {
     items.iter().map(|item| paint(DIM, format!("  {} {:.2}: {}", item.id, item.score, item.reason)) + "\n").collect()
 }
 
@@ -55,11 +55,11 @@ fn said(answer: &Answer) -> String {
 }
 
 fn history(injections: &[Injection]) -> String {
-    let one = |Injection { time, offer, .. }: &Injection| {
+    let one = |Injection { time, record: offer, .. }: &Injection| {
         let what = if offer.denied { "denied a call".into() } else { offer.occasion.to_string() };
         format!("{} {what}, {} tokens\n{}", time.minute(), offer.tokens, reasons(&offer.items))
     };
-    let tokens: usize = injections.iter().map(|injection| injection.offer.tokens).sum();
+    let tokens: usize = injections.iter().map(|injection| injection.record.tokens).sum();
     format!(
         "{}{}, about {tokens} tokens in all.",
         injections.iter().map(one).collect::<String>(),

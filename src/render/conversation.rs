@@ -24,7 +24,7 @@ pub fn conversation(conversation: &Conversation, focus: Option<Id>, detail: usiz
     let (mut text, mut injections) = (String::new(), injections.iter().peekable());
     for event in events {
         while let Some(injection) = injections.next_if(|injection| injection.time <= event.time) {
-            let ids = injection.offer.items.iter().map(|item| format!("{} {} ({})", item.kind, item.id, item.reason));
+            let ids = injection.record.items.iter().map(|item| format!("{} {} ({})", item.kind, item.id, item.reason));
             text += &format!("{}\n", paint(DIM, format!("memory said: {}", ids.collect::<Vec<_>>().join(", "))));
         }
         let is_focus = focus == Some(event.id);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use backstory_ingest::sources;
-use backstory_schemas::moment::{Answer, Ask, Moment, Offer, Stage};
+use backstory_schemas::moment::{Answer, Ask, InjectionRecord, Moment, Stage};
 use backstory_schemas::record::Action;
 use backstory_schemas::status::Root;
 use backstory_schemas::{Time, text};
@@ -21,7 +21,7 @@ const LONGEST_WAIT: i64 = 130;
 pub struct Moments {
     pub bell: Bell,
     /// Moments that were answered, each with its time and with what was said.
-    unrecorded: Mutex<Vec<(Moment, Time, Option<Offer>)>>,
+    unrecorded: Mutex<Vec<(Moment, Time, Option<InjectionRecord>)>>,
     /// Held while they are written.
     recording: Mutex<()>,
 }
@@ -39,12 +39,13 @@ impl Service {
         if is_start && Time::now() < deadline {
             answer.notice = health::tell_once(&self.home, &self.problems());
         }
-        let offer = answer.context.as_ref().or(answer.deny.as_ref()).map(|said| Offer {
+        let offer = answer.context.as_ref().or(answer.deny.as_ref()).map(|said| InjectionRecord {
             occasion,
             subagent: moment.subagent.clone(),
             items: answer.items.clone(),
             tokens: text::tokens(said.len()),
             denied: answer.deny.is_some(),
+            text: said.clone(),
         });
         if offer.is_some() || is_opening {
             self.moments.unrecorded.lock().push((Moment { stage: Stage::SessionEnd, ..moment }, Time::now(), offer));
@@ -75,7 +76,7 @@ impl Service {
                     &moment.session,
                     &moment.cwd,
                     time,
-                    &Action::Offered(offer),
+                    &Action::Injected(offer),
                 )
             });
             runs.extend(action.and_then(Result::ok));

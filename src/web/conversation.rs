@@ -179,7 +179,7 @@ fn place(injection: &Injection, events: &[Event]) -> Time {
     let prompts = events.iter().filter(|event| matches!(event.body, Body::Prompt { .. })).map(|event| event.time);
     let distance = |time: &Time| time.since(injection.time).abs();
     let nearest = prompts.min_by_key(distance).filter(|time| distance(time) < Time::MINUTE);
-    nearest.filter(|_| injection.offer.occasion == Occasion::Prompt).unwrap_or(injection.time)
+    nearest.filter(|_| injection.record.occasion == Occasion::Prompt).unwrap_or(injection.time)
 }
 
 /// Rows tell only the time of day, so each new day is announced.

@@ -22,8 +22,8 @@ struct InjectionCard<'a> {
 
 impl InjectionCard<'_> {
     fn heading(&self) -> &'static str {
-        match self.injection.offer.occasion {
-            _ if self.injection.offer.denied => "A guard denied a tool call",
+        match self.injection.record.occasion {
+            _ if self.injection.record.denied => "A guard denied a tool call",
             Occasion::SessionStart => "Injected at the start of the session",
             Occasion::Prompt => "Injected with the prompt",
             Occasion::BeforeTool => "Injected before a tool call",
@@ -40,7 +40,7 @@ impl InjectionCard<'_> {
 /// One card for each injection. The log holds only ids, so the texts are today's.
 pub fn cards(app: &App, injections: &[Injection]) -> Result<Vec<Html>> {
     let mut texts = HashMap::new();
-    for item in injections.iter().flat_map(|injection| &injection.offer.items) {
+    for item in injections.iter().flat_map(|injection| &injection.record.items) {
         if let Entry::Vacant(entry) = texts.entry(item.id) {
             entry.insert(match app.client.call(Show { id: item.id.to_string(), ..Show::default() })? {
                 Some(Shown::Task { task, .. }) => Some(task.title),

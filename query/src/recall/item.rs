@@ -1,7 +1,7 @@
 //! One thing that memory may say, and how it is put: brief, dated, quoted as a record, and with an id.
 
 use backstory_schemas::learning::{Learning, LearningKind, Voice};
-use backstory_schemas::moment::{Offered, OfferedKind};
+use backstory_schemas::moment::{Ground, InjectionItem, ItemKind};
 use backstory_schemas::task::{Task, TaskStatus};
 use backstory_schemas::text::line;
 use backstory_schemas::tool::Tool;
@@ -22,7 +22,7 @@ pub enum Heading {
 
 #[derive(Clone)]
 pub struct Item {
-    pub offered: Offered,
+    pub offered: InjectionItem,
     pub heading: Heading,
     pub text: String,
     /// A line on files, drawn from this task and others like it, that goes before it.
@@ -45,7 +45,14 @@ impl Item {
         };
         let text = format!("{} {source} [{id}]: {}", time.day(), quote(&lesson.text, 400));
         Self {
-            offered: Offered { id: *id, kind: OfferedKind::Learning, reason, score },
+            offered: InjectionItem {
+                id: *id,
+                kind: ItemKind::Learning,
+                ground: Ground::default(),
+                reason,
+                score,
+                sessions: learning.sources.iter().filter_map(|source| source.session.clone()).collect(),
+            },
             heading: Heading::Related,
             text,
             lead: None,
@@ -63,7 +70,14 @@ impl Item {
             quote(&task.title, 90),
             details.join(" ")
         );
-        let offered = Offered { id: task.id, kind: OfferedKind::Task, reason, score };
+        let offered = InjectionItem {
+            id: task.id,
+            kind: ItemKind::Task,
+            ground: Ground::default(),
+            reason,
+            score,
+            sessions: vec![task.session.clone()],
+        };
         Self { offered, heading: Heading::Related, text: text.trim_end().into(), lead: None }
     }
 
@@ -76,7 +90,14 @@ impl Item {
             quote(&tool.description, 70)
         );
         Self {
-            offered: Offered { id: tool.id(), kind: OfferedKind::Tool, reason, score },
+            offered: InjectionItem {
+                id: tool.id(),
+                kind: ItemKind::Tool,
+                ground: Ground::default(),
+                reason,
+                score,
+                sessions: Vec::new(),
+            },
             heading: Heading::Tools,
             text,
             lead: None,

@@ -40,7 +40,7 @@ pub struct State {
 /// Unlike the rest, this lasts through a compaction.
 #[derive(Clone, Default)]
 pub struct ToolState {
-    /// Offered or used.
+    /// InjectionItem or used.
     pub known: FxHashSet<Id>,
     pub tokens: usize,
     /// The count of prompts at the last suggestion.
@@ -53,8 +53,8 @@ impl State {
     /// The state of a conversation that began before this service did.
     pub fn restore(earlier: &[Injection], subagent: Option<&str>) -> Self {
         let mut state = Self::default();
-        for Injection { time, offer, .. } in
-            earlier.iter().filter(|injection| injection.offer.subagent.as_deref() == subagent)
+        for Injection { time, record: offer, .. } in
+            earlier.iter().filter(|injection| injection.record.subagent.as_deref() == subagent)
         {
             if offer.occasion == Occasion::SessionStart {
                 state.begin_context(*time);

@@ -164,7 +164,7 @@ impl Memory {
             let (tool, id) = (entry.tool.clone(), entry.tool.id());
             let mut durations: Vec<i64> = runs.iter().filter_map(|run| run.duration).collect();
             durations.sort_unstable();
-            let suggestions = || offers.iter().filter(|offer| offer.offer.items.iter().any(|item| item.id == id));
+            let suggestions = || offers.iter().filter(|offer| offer.record.items.iter().any(|item| item.id == id));
             let last_used = runs.last().map(|run| run.time);
             ToolReport {
                 id,

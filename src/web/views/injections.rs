@@ -22,7 +22,7 @@ struct Said {
 pub fn injections(app: &App, params: &Params) -> Result<Page> {
     let mut all = app.client.call(Injections { session: params.given("session") })?;
     all.reverse();
-    let (total, tokens) = (all.len(), all.iter().map(|injection| injection.offer.tokens).sum());
+    let (total, tokens) = (all.len(), all.iter().map(|injection| injection.record.tokens).sum());
     let (shown, pager) = parts::paged(all, params, PAGE)?;
     let cards = injection::cards(app, &shown)?;
     Ok(Page::new("Injections", Said { total, tokens, cards: shown.into_iter().zip(cards).collect(), pager }))

@@ -12,7 +12,7 @@ use backstory_projector::tasks::StoredTask;
 use backstory_schemas::config::{Recall, Tools};
 use backstory_schemas::event::ToolCall;
 use backstory_schemas::learning::{Learning, Voice};
-use backstory_schemas::moment::{Answer, OfferedKind};
+use backstory_schemas::moment::{Answer, ItemKind};
 use backstory_schemas::task::{Stale, Task, TaskStatus};
 use backstory_schemas::tool::Tool;
 use backstory_schemas::{Time, text};
@@ -169,7 +169,7 @@ impl Policy<'_> {
         for item in candidates {
             let repeats = |other: &Item| {
                 other.offered.id == item.offered.id
-                    || [other, &item].iter().all(|item| item.offered.kind == OfferedKind::Task)
+                    || [other, &item].iter().all(|item| item.offered.kind == ItemKind::Task)
             };
             let is_sure = chosen.is_empty() || item.offered.score >= self.settings.threshold + SECOND_ITEM_MARGIN;
             if is_sure && chosen.len() < self.settings.max_items && !chosen.iter().any(repeats) {

@@ -81,7 +81,7 @@ impl Policy<'_> {
             }
         }
         let mut items = self.choose(state, candidates);
-        if items.iter().any(|item| item.offered.kind == backstory_schemas::moment::OfferedKind::Task) {
+        if items.iter().any(|item| item.offered.kind == backstory_schemas::moment::ItemKind::Task) {
             state.done.extend(call.edited().filter_map(|path| self.world.relative(path)).map(|file| hash([file])));
         }
         // The hook after this tool runs only if the user accepts the plan.
