@@ -6,7 +6,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use backstory_schemas::protocol::{Call, Envelope, PROTOCOL, Request, Response};
+use backstory_schemas::failure::{Failure, FailureKind};
+use backstory_schemas::protocol::{Call, Envelope, HEARTBEAT, PROTOCOL, Request, Response};
 use backstory_schemas::status::Stop;
 use serde::de::DeserializeOwned;
 
@@ -14,6 +15,8 @@ use crate::{Home, build_of, service_binary};
 
 /// How long a service may take to come or go.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Many heartbeats, since a busy machine can delay a few.
+const LONGEST_SILENCE: Duration = HEARTBEAT.saturating_mul(15);
 const POLL: Duration = Duration::from_millis(2);
 
 #[derive(Clone)]
@@ -70,11 +73,21 @@ impl Client {
     /// None if no service took the request.
     fn send<R: DeserializeOwned>(&self, request: &[u8]) -> Result<Option<R>> {
         let Ok(mut stream) = UnixStream::connect(self.home.socket()?) else { return Ok(None) };
+        stream.set_read_timeout(Some(LONGEST_SILENCE))?;
+        stream.set_write_timeout(Some(LONGEST_SILENCE))?;
         let mut line = Vec::new();
         match stream.write_all(request).and_then(|()| BufReader::new(&stream).read_until(b'\n', &mut line)) {
-            Err(error) if matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => {
+            // A service that has sent no heartbeat has not begun the work, so the request can be made again.
+            Err(error)
+                if line.is_empty() && matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) =>
+            {
                 return Ok(None);
             }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => bail!(Failure::new(
+                FailureKind::Unavailable,
+                format!("the service has been silent for {} seconds", LONGEST_SILENCE.as_secs()),
+                "end the process `backstory service run` with `kill -9`, which loses nothing, and try again",
+            )),
             result => result.context("cannot talk to the service")?,
         };
         ensure!(line.ends_with(b"\n"), "the service stopped before it answered: run the command again");
@@ -82,7 +95,7 @@ impl Client {
             .context("the service's answer is unreadable: run `backstory service stop`")?
         {
             Response::Ok(reply) => Ok(Some(reply)),
-            Response::Error(message) => bail!(message),
+            Response::Error(failure) => bail!(failure),
             Response::Leaving => Ok(None),
         }
     }

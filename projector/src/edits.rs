@@ -11,7 +11,7 @@ use rusqlite::{Params, Row};
 use rustc_hash::FxHashSet;
 
 use crate::batch::Batch;
-use crate::engine::{Projection, Store};
+use crate::projection::{Projection, Store};
 use crate::sessions::shared_owner;
 use crate::table::{self, Table, Writer};
 
@@ -108,6 +108,14 @@ fn print(path: &str, time: Time, old: &str, new: &str) -> EditPrint {
 impl Projection for Edits {
     fn store(&self) -> &dyn Store {
         &self.table
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn hiding(&self) -> &'static str {
+        "DELETE FROM edits WHERE owner IN (SELECT id FROM erased_sessions) OR id IN (SELECT id FROM erased_actions)"
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {

@@ -2,15 +2,20 @@
 //!
 //! Applying events uses no clock, file, git or network, and gives the same result in whatever order sessions arrive.
 //! So a projection stores what rows said (absolute paths, session ids), and which project that is gets decided when
-//! it is read, by [`sessions::Projects`]. The code map is the exception to all this: it is a cache of a working tree.
+//! it is read, by [`sessions::Projects`].
+//!
+//! [`Projections`] are the readers, and the [`Projector`] is their one writer.
 
 mod batch;
-pub mod codemap;
 pub mod edits;
 mod engine;
+mod frame;
 pub mod learnings;
 pub mod offers;
+mod projection;
+mod projections;
 pub mod sessions;
+mod slot;
 pub mod story;
 mod table;
 pub mod tasks;
@@ -20,5 +25,7 @@ pub mod usage;
 pub mod vectors;
 pub mod words;
 
-pub use batch::{Address, ReadFrame};
-pub use engine::Projections;
+pub use engine::Projector;
+pub use frame::{Address, ReadFrame};
+pub use projection::Erased;
+pub use projections::Projections;

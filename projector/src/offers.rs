@@ -9,7 +9,7 @@ use backstory_schemas::record::Action;
 use rusqlite::Params;
 
 use crate::batch::Batch;
-use crate::engine::{Projection, Store};
+use crate::projection::{Projection, Store};
 use crate::table::{self, Table};
 
 const SCHEMA: &str = "
@@ -62,6 +62,14 @@ impl Offers {
 impl Projection for Offers {
     fn store(&self) -> &dyn Store {
         &self.table
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn hiding(&self) -> &'static str {
+        "DELETE FROM offers WHERE session IN (SELECT id FROM erased_sessions) OR time IN (SELECT time FROM erased_actions)"
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {

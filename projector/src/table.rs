@@ -5,25 +5,25 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
 use backstory_ingest::files;
-use parking_lot::{Mutex, RwLock};
+use backstory_ingest::log::session_hash;
+use parking_lot::Mutex;
 use rusqlite::{Connection, Params, Row, Transaction};
 use serde::de::DeserializeOwned;
 
-use crate::engine::Store;
+use crate::projection::{Erased, Store, damaged};
 
 const MAX_IDLE_CONNECTIONS: usize = 2;
 
 pub(crate) struct Table {
     folder: PathBuf,
     schema: &'static str,
-    /// Locked for writing only while the file is replaced.
-    connections: RwLock<Mutex<Vec<Connection>>>,
+    idle_connections: Mutex<Vec<Connection>>,
     cursor: AtomicU64,
 }
 
 impl Table {
     pub fn new(folder: &Path, schema: &'static str) -> Self {
-        Self { folder: folder.into(), schema, connections: RwLock::default(), cursor: AtomicU64::new(0) }
+        Self { folder: folder.into(), schema, idle_connections: Mutex::default(), cursor: AtomicU64::new(0) }
     }
 
     fn connect(&self) -> Result<Connection> {
@@ -35,11 +35,10 @@ impl Table {
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let pool = self.connections.read_recursive();
-        let idle = pool.lock().pop();
-        let mut connection = idle.map_or_else(|| self.connect(), Ok)?;
-        let result = work(&mut connection)?;
-        let mut idle = pool.lock();
+        let idle = self.idle_connections.lock().pop();
+        let mut connection = idle.map_or_else(|| self.connect(), Ok).map_err(damaged)?;
+        let result = work(&mut connection).map_err(damaged)?;
+        let mut idle = self.idle_connections.lock();
         if idle.len() < MAX_IDLE_CONNECTIONS {
             idle.push(connection);
         }
@@ -90,11 +89,7 @@ impl Store for Table {
         Ok(stored == stamp)
     }
 
-    fn reset(&self, stamp: &str) -> Result<()> {
-        let mut pool = self.connections.write();
-        pool.get_mut().clear();
-        self.cursor.store(0, Ordering::Release);
-        files::remove_dir(&self.folder)?;
+    fn create(&self, stamp: &str) -> Result<()> {
         files::create_private_dir(&self.folder)?;
         let connection = self.connect()?;
         // An empty table is not worth a flush: one that a crash tears is made again.
@@ -128,8 +123,26 @@ impl Store for Table {
         Ok(())
     }
 
+    fn hide(&self, erased: &Erased, sql: &str) -> Result<()> {
+        // The temporary tables go with this connection.
+        let mut connection = self.connect()?;
+        let table = Writer(connection.transaction()?);
+        table.0.execute_batch(
+            "CREATE TEMP TABLE erased_sessions(id TEXT, hash INTEGER);
+             CREATE TEMP TABLE erased_actions(id INTEGER, time INTEGER, written_time TEXT)",
+        )?;
+        for session in &erased.sessions {
+            table.run("INSERT INTO erased_sessions VALUES (?, ?)", (session, session_hash(session) as i64))?;
+        }
+        for (id, time) in &erased.actions {
+            table.run("INSERT INTO erased_actions VALUES (?, ?, ?)", (id.bits() as i64, time.0, time.to_string()))?;
+        }
+        table.0.execute_batch(sql)?;
+        Ok(table.0.commit()?)
+    }
+
     fn release(&self) {
-        self.connections.read_recursive().lock().clear();
+        self.idle_connections.lock().clear();
     }
 }
 

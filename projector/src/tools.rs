@@ -14,7 +14,7 @@ use backstory_schemas::{Time, hash};
 use rusqlite::Row;
 
 use crate::batch::Batch;
-use crate::engine::{Projection, Store};
+use crate::projection::{Projection, Store};
 use crate::table::{self, Table, Writer};
 
 const SCHEMA: &str = "
@@ -172,6 +172,16 @@ fn record_effect(table: &Writer, session: &str, call: i64, time: Time, effect: &
 impl Projection for Tools {
     fn store(&self) -> &dyn Store {
         &self.table
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn hiding(&self) -> &'static str {
+        "DELETE FROM changes WHERE time IN (SELECT time FROM erased_actions);
+         DELETE FROM runs WHERE session IN (SELECT id FROM erased_sessions);
+         DELETE FROM scripts WHERE session IN (SELECT id FROM erased_sessions)"
     }
 
     fn load(&self) -> Result<()> {

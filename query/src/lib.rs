@@ -1,9 +1,9 @@
 //! The questions that the CLI, hooks, MCP and the dashboard share. Nothing here writes to a store.
 //!
-//! [`Memory`] holds the log and the projections, and each module adds the methods for one kind of question.
+//! [`Memory`] holds readers of the log and of the projections, and each module adds the methods for one kind of question.
 
+mod code_map;
 mod conversation;
-pub mod discover;
 mod forget;
 mod learnings;
 mod projects;
@@ -18,11 +18,10 @@ mod why;
 use std::sync::Arc;
 
 use backstory_ingest::Policy;
-use backstory_ingest::log::Log;
+use backstory_ingest::log::Reader;
 use backstory_projector::learnings::Rules;
 use backstory_projector::{Projections, vectors};
 use backstory_schemas::config::Config;
-use parking_lot::RwLock;
 
 pub use learnings::check_triggers;
 
@@ -30,30 +29,32 @@ pub use learnings::check_triggers;
 pub struct Settings {
     pub config: Config,
     pub policy: Policy,
-    pub rules: Rules,
+    pub rules: Arc<Rules>,
     /// None if vectors are turned off.
     pub vectors: Option<vectors::Settings>,
     /// This machine's host name.
     pub machine: String,
 }
 
+/// One generation of the log, and the projections that were made from it. When either is replaced the service
+/// publishes another `Memory`, so a question never sees a mixture or a part.
 pub struct Memory {
-    pub log: Log,
+    pub log: Reader,
     pub projections: Projections,
-    settings: RwLock<Arc<Settings>>,
-    recall: recall::Recall,
+    settings: Arc<Settings>,
+    recall: Arc<recall::Recall>,
 }
 
 impl Memory {
-    pub fn new(log: Log, projections: Projections, settings: Settings) -> Self {
-        Self { log, projections, settings: Arc::new(settings).into(), recall: recall::Recall::default() }
+    pub fn new(log: Reader, projections: Projections, settings: Arc<Settings>) -> Self {
+        Self { log, projections, settings, recall: Arc::default() }
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        self.settings.read().clone()
+        self.settings.clone()
     }
 
-    pub fn configure(&self, settings: Settings) {
-        *self.settings.write() = settings.into();
+    pub fn with_settings(&self, settings: Arc<Settings>) -> Self {
+        Self { log: self.log.clone(), projections: self.projections.clone(), settings, recall: self.recall.clone() }
     }
 }

@@ -117,6 +117,7 @@ impl Memory {
 
     /// Latest first.
     pub fn tasks(&self, filter: &TaskFilter) -> Result<Vec<Task>> {
+        self.check_filters(filter.agent.as_deref(), filter.since, filter.until)?;
         let owners = self.owners(filter.project.as_deref(), filter.session.as_deref(), None)?;
         let is = |wanted: &Option<String>, value: &str| {
             wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(value))

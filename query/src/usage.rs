@@ -26,6 +26,7 @@ fn add(row: &mut UsageRow, part: &UsageRow) {
 
 impl Memory {
     pub fn usage(&self, query: &UsageQuery) -> Result<UsageReport> {
+        self.check_filters(query.agent.as_deref(), query.since, query.until)?;
         let owners = self.owner_hashes(query.project.as_deref(), query.session.as_deref(), query.agent.as_deref())?;
         let in_scope = |session: u64| owners.as_ref().is_none_or(|owners| owners.contains(&session));
         let (settings, zone, projects) =

@@ -7,6 +7,7 @@
 pub mod codemap;
 pub mod config;
 pub mod event;
+pub mod failure;
 mod id;
 pub mod learning;
 pub mod moment;

@@ -1,14 +1,20 @@
 //! The socket protocol: one [`Envelope`] as a line of JSON, answered by one [`Response`].
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::failure::Failure;
 use crate::{codemap, data, learning, moment, search, status, task, team, tool, usage};
 
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 /// The largest request that the service reads.
 pub const MAX_REQUEST_BYTES: u64 = 64 << 20;
+
+/// While it works on a request the service writes a space this often, so that a client can tell slow from frozen.
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// A request, and the type of its reply.
 pub trait Call: Into<Request> {
@@ -79,8 +85,7 @@ pub struct Envelope<R> {
 #[serde(rename_all = "snake_case")]
 pub enum Response<T> {
     Ok(T),
-    /// The cause and the next step.
-    Error(String),
+    Error(Failure),
     /// The service is stopping and did nothing. Start another and ask again.
     Leaving,
 }

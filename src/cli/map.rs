@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use backstory_query::discover::{self, Confinement};
+use backstory_codemap::scheme::{self, Confinement};
 use backstory_schemas::codemap::{Evaluation, MapAsk, MapQuery};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -18,12 +18,13 @@ const MAX_JSON_BYTES: usize = 32 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
+  backstory map Order
   backstory map '(@ project :modules)'
   backstory map '(@ (find-class "Order") :dependents)'
   backstory map '(filter (lambda (c) (extends? c "Model")) (@ project :classes))'
   backstory map '(graph-search "cache")'"#)]
 pub struct Args {
-    /// Scheme, with `project` bound to the map. Without it, a summary is printed
+    /// A name to search for, or Scheme with `project` bound to the map. Without it, a summary is printed
     expression: Option<String>,
     /// Write the whole map to this file, as Scheme
     #[arg(long, value_name = "FILE", conflicts_with = "expression")]
@@ -36,7 +37,7 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     if args.evaluator {
         let service = io::stdin().as_fd().try_clone_to_owned()?.into();
-        discover::serve(&service, Confinement { confine, peak_memory })?;
+        scheme::serve(&service, Confinement { confine, peak_memory })?;
         return Ok(Outcome::Done);
     }
     let ask = |ask| context.client.call(MapQuery { cwd: context.cwd()?, ask });

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
+use backstory_codemap::scheme::PLAIN_DESCRIPTION;
 use backstory_hooks::Client;
-use backstory_query::discover::PLAIN_DESCRIPTION;
 use backstory_schemas::codemap::{Freshness, MapAnswer, MapAsk, MapQuery};
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,

@@ -1,93 +1,144 @@
-//! Erasing, importing and expiring.
+//! Requests that concern the whole log: indexing, rebuilding, erasing, exporting, importing and expiring.
 
 use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use backstory_ingest::files;
 use backstory_ingest::log::{Erasure, Log};
 use backstory_schemas::Time;
-use backstory_schemas::status::{Forget, Forgotten, Imported, Selection};
+use backstory_schemas::status::{self, Export, ExportPage, Forget, Forgotten, Imported, Index, Selection};
 use parking_lot::Mutex;
 
-use super::{Service, settings};
+use super::Service;
+use super::embedding::Embedding;
 
-impl Service {
-    pub(super) fn forget(&self, forget: &Forget) -> Result<Forgotten> {
-        // What is still on its way into the log must go too.
-        self.record_moments();
-        self.capture_now()?;
-        let (erasure, mut report) = self.memory.plan_forgetting(&forget.selection)?;
-        if forget.erase && !erasure.is_empty() {
-            self.erase(erasure)?;
-            crate::team::after_forgetting(self);
-            report.erased = true;
-        }
-        Ok(report)
-    }
+#[derive(Default)]
+pub struct Archive {
+    /// Held from the planning of an erasure to its end. The team's lock, if both are held, is taken first.
+    erasing: Mutex<()>,
+    /// The limit of retention and the oldest session's start when retention was last applied.
+    expired: Mutex<Option<(Time, Time)>>,
+}
 
-    /// It is there from before the log is rewritten until the cached vectors have followed.
-    fn erasure_marker(&self) -> PathBuf {
-        self.home.state.join("erasure-unfinished")
-    }
+pub fn index(service: &Service, Index { vectors, roots }: Index) -> Result<()> {
+    service.capture.send(|capture| capture.add_roots(roots));
+    service.capture.read_everything()?;
+    service.projecting.catch_up_checked()?;
+    apply_retention(service)?;
+    if vectors { service.embedding.embed_everything() } else { Ok(()) }
+}
 
-    /// Rewrites the log without the rows, and makes every projection again in fresh files.
-    pub fn erase(&self, erasure: Erasure) -> Result<usize> {
-        let (mut tailer, turn) = (self.capture.tailer.lock(), self.projecting.turn.lock());
-        files::write_atomically(&self.erasure_marker(), b"")?;
-        let removed = tailer.erase(&self.memory.log, erasure)?;
-        self.memory.projections.open(&self.memory.log.snapshot(), &self.memory.settings().rules)?;
-        self.memory.start_afresh();
-        self.forget_capture_head();
-        super::maps::forget(self);
-        drop((tailer, turn));
-        self.catch_up()?;
-        self.finish_erasure()?;
-        Ok(removed)
+pub fn rebuild(service: &Service, projection: Option<String>) -> Result<()> {
+    service.projecting.rebuild(projection)?;
+    // What a damaged log has lost may still be in the transcripts.
+    if service.writer.log.snapshot().damaged_bytes() > 0 {
+        service.capture.send(|capture| capture.start_over());
+        service.capture.read_everything()?;
+        service.projecting.catch_up()?;
     }
+    Ok(())
+}
 
-    /// The projections must have caught up, since they tell which vectors stay.
-    pub(super) fn finish_erasure(&self) -> Result<()> {
-        let _turn = self.projecting.turn.lock();
-        if self.erasure_marker().exists() {
-            self.memory
-                .projections
-                .vectors
-                .purge(&settings::vector_cache(&self.home, &self.memory.settings().config))?;
-            self.memory.start_afresh();
-            self.embedding.start_over();
-            std::fs::remove_file(self.erasure_marker())?;
-        }
-        Ok(())
-    }
+/// Events that an agent without transcripts sends.
+pub fn send(service: &Service, send: status::Send) -> Result<usize> {
+    let settings = service.writer.settings();
+    ensure!(settings.config.is_enabled(&send.agent), "the agent {} is turned off in config.toml", send.agent);
+    let mut runs = backstory_ingest::sources::sent::runs(&settings.policy, send)?;
+    let events = runs.split_off(runs.len() - 1);
+    service.writer.append_without_waiting(runs)?;
+    service.writer.append(events).inspect(|_| service.listening.wake())
+}
 
-    pub(super) fn import(&self, path: &str) -> Result<Imported> {
-        let mut file = File::open(path).with_context(|| format!("cannot open {path}"))?;
-        let (log, policy) = (&self.memory.log, &self.memory.settings().policy);
-        let erasure = Log::read_tombstones(&mut file).with_context(|| format!("cannot import {path}"))?;
-        let mut erased = 0;
-        if !erasure.is_empty() && log.snapshot().scan(0).any(|frame| !erasure.takes(&frame).is_empty()) {
-            erased = self.erase(erasure)?;
-        } else if !erasure.is_empty() {
-            log.add_tombstones(policy, &erasure)?;
-        }
-        let imported = log.import(policy, &file)?;
-        self.catch_up()?;
-        Ok(Imported { erased, ..imported })
+pub fn forget(service: &Service, forget: &Forget) -> Result<Forgotten> {
+    let erasing = service.archive.erasing.lock();
+    // What is still on its way into the log must go too.
+    service.recording.flush();
+    service.capture.read_everything()?;
+    service.projecting.catch_up()?;
+    let (erasure, mut report) = service.memory().plan_forgetting(&forget.selection)?;
+    if forget.erase && !erasure.is_empty() {
+        rewrite(service, erasure)?;
+        drop(erasing);
+        service.team.after_forgetting(service);
+        report.erased = true;
     }
+    Ok(report)
+}
 
-    /// Erases what is past the retention period. That rewrites the log, so the limit moves only once a day.
-    pub(super) fn apply_retention(&self) -> Result<()> {
-        static APPLIED: Mutex<Option<(Time, Time)>> = Mutex::new(None);
-        let days = i64::from(self.memory.settings().config.capture.retention_days);
-        let limit = Time((Time::now().0 / Time::DAY - days) * Time::DAY);
-        let oldest = (days > 0)
-            .then(|| self.memory.projections.sessions.all().iter().map(|session| session.started).min())
-            .flatten();
-        if let Some(oldest) = oldest.filter(|oldest| *oldest < limit && *APPLIED.lock() != Some((limit, *oldest))) {
-            self.forget(&Forget { selection: Selection::Before(limit), erase: true })?;
-            *APPLIED.lock() = Some((limit, oldest));
-        }
-        Ok(())
+/// Returns how many rows went.
+pub fn erase(service: &Service, erasure: Erasure) -> Result<usize> {
+    let _erasing = service.archive.erasing.lock();
+    rewrite(service, erasure)
+}
+
+/// This file exists while the vector cache may still hold vectors of erased text, so that a crash cannot leave them.
+fn erasure_marker(service: &Service) -> PathBuf {
+    service.writer.home.state.join("erasure-unfinished")
+}
+
+/// Copies the log without the rows. The projecting worker notices the new generation, and replaces every projection.
+fn rewrite(service: &Service, erasure: Erasure) -> Result<usize> {
+    files::write_atomically(&erasure_marker(service), b"")?;
+    let removed = service.capture.run(|capture| capture.erase(erasure))?;
+    service.maps.discard();
+    purge_vectors(service)?;
+    Ok(removed)
+}
+
+fn purge_vectors(service: &Service) -> Result<()> {
+    service.projecting.catch_up()?;
+    service.embedding.run(Embedding::purge)?;
+    Ok(std::fs::remove_file(erasure_marker(service))?)
+}
+
+/// Completes an erasure that a crash or a full disk interrupted.
+pub fn finish_erasure(service: &Service) -> Result<()> {
+    match service.archive.erasing.try_lock() {
+        Some(_erasing) if erasure_marker(service).exists() => purge_vectors(service),
+        _ => Ok(()),
     }
+}
+
+pub fn export(service: &Service, export: Export) -> Result<ExportPage> {
+    if export.from.is_none() {
+        service.recording.flush();
+    }
+    let snapshot = service.writer.log.snapshot();
+    let (generation, offset) = export.from.unwrap_or_else(|| (snapshot.generation().into(), 0));
+    ensure!(generation == snapshot.generation(), "something was forgotten during the export: run it again");
+    let (lines, next) = snapshot.export(offset)?;
+    Ok(ExportPage { lines, next: next.map(|next| (generation, next)) })
+}
+
+pub fn import(service: &Service, path: &str) -> Result<Imported> {
+    let mut file = File::open(path).with_context(|| format!("cannot open {path}"))?;
+    let (log, policy) = (&service.writer.log, &service.writer.settings().policy);
+    let erasure = Log::read_tombstones(&mut file).with_context(|| format!("cannot import {path}"))?;
+    let mut erased = 0;
+    if !erasure.is_empty() && log.snapshot().scan(0).any(|frame| !erasure.takes(&frame).is_empty()) {
+        erased = erase(service, erasure)?;
+    } else if !erasure.is_empty() {
+        log.add_tombstones(policy, &erasure)?;
+    }
+    let imported = log.import(policy, &file)?;
+    service.projecting.catch_up()?;
+    Ok(Imported { erased, ..imported })
+}
+
+/// Erases what is past the retention period. That rewrites the log, so the limit moves only once a day.
+pub fn apply_retention(service: &Service) -> Result<()> {
+    let memory = service.memory();
+    let days = i64::from(memory.settings().config.capture.retention_days);
+    if days == 0 {
+        return Ok(());
+    }
+    let limit = Time((Time::now().0 / Time::DAY - days) * Time::DAY);
+    let oldest = memory.projections.sessions.all().iter().map(|session| session.started).min();
+    let is_due = |oldest: &Time| *oldest < limit && *service.archive.expired.lock() != Some((limit, *oldest));
+    if let Some(oldest) = oldest.filter(is_due) {
+        forget(service, &Forget { selection: Selection::Before(limit), erase: true })?;
+        *service.archive.expired.lock() = Some((limit, oldest));
+    }
+    Ok(())
 }

@@ -1,15 +1,17 @@
-//! Computing vectors behind everything else: on one quiet thread, or on every core while a user waits for them.
+//! The worker that computes vectors behind everything else: on one quiet thread, or on every core while a user waits.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use backstory_projector::vectors::{Space, Threads};
+use anyhow::{Context, Result, anyhow};
+use backstory_projector::vectors::{self, Space, Threads, VectorCache};
+use backstory_query::{Memory, Settings};
 use parking_lot::Mutex;
 
-use super::bell::Bell;
-use super::{Service, platform};
+use super::projecting::Projecting;
+use super::shared::Shared;
+use super::worker::{Turn, Work, Worker};
+use super::{platform, settings};
 
 /// Between turns, new windows and new learnings get their place in the queue.
 const TURN: Duration = Duration::from_millis(500);
@@ -17,168 +19,158 @@ const TURN: Duration = Duration::from_millis(500);
 const REST: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(600);
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
+pub struct Embedded {
+    /// Why the model cannot be used.
+    failure: Option<String>,
+}
+
 pub struct Embedding {
-    pub bell: Bell,
+    shared: Arc<Shared>,
+    projecting: Worker<Projecting>,
     /// A session has begun, and will soon want the model.
-    warm: AtomicBool,
-    busy: AtomicBool,
-    /// How many requests are embedding on every core.
-    waiting: AtomicUsize,
-    /// How many windows there were when the last of them got its vector.
-    done_with: AtomicUsize,
-    /// Held while the model is fetched.
-    fetching: Mutex<()>,
+    is_warming: bool,
+    is_awaited: bool,
+    /// The generation of the log and the count of windows when the last of them got its vector.
+    done_with: Option<(String, usize)>,
+    resting_until: Instant,
     /// Since when the model cannot be used, and why.
-    failure: Mutex<Option<(Instant, String)>>,
+    failure: Option<(Instant, String)>,
+}
+
+/// Whether the model can be used, or why not.
+pub fn model_state(settings: &Settings, embedded: &Embedded) -> Result<(), String> {
+    let vectors = settings.vectors.as_ref().ok_or("turned off")?;
+    embedded.failure.clone().map_or(Ok(()), Err)?;
+    match vectors.model.files().map_err(|error| error.to_string())? {
+        Some(_) => Ok(()),
+        None if vectors.model.is_offline() => Err("the model cannot be downloaded: HF_HUB_OFFLINE is set".into()),
+        None => Err("the model is not downloaded yet".into()),
+    }
+}
+
+/// The model and the vectors, fetched and loaded if need be.
+fn space(memory: &Memory, settings: &vectors::Settings) -> Result<Arc<Space>> {
+    if let Some(space) = memory.projections.vectors.space(settings)? {
+        return Ok(space);
+    }
+    settings.model.download().context("the model cannot be downloaded")?;
+    memory.projections.vectors.space(settings)?.context("the model's files are incomplete")
+}
+
+/// Embeds for one [`TURN`], on `threads` low-priority threads. Returns whether anything is left.
+fn embed(memory: &Memory, settings: &vectors::Settings, threads: usize) -> Result<bool> {
+    let space = space(memory, settings)?;
+    let learnings = Mutex::new(memory.texts_in_use(|text| space.stored(text).is_none()));
+    let is_anything_left = || !learnings.lock().is_empty() || space.has_waiting() || space.graph_lags();
+    if !is_anything_left() {
+        return Ok(false);
+    }
+    let (cache, log) = (Mutex::new(VectorCache::new(settings.cache.clone())), memory.log.snapshot());
+    let began = Instant::now();
+    let work = || {
+        platform::yield_to_others();
+        let threads = Threads::new(1);
+        while began.elapsed() < TURN {
+            let learning = learnings.lock().pop();
+            match learning {
+                Some(text) => space.store(&text, &threads, &cache)?,
+                None if space.embed_next(&log, &threads, &cache)? || space.grow_graph() => {}
+                None => break,
+            }
+        }
+        anyhow::Ok(())
+    };
+    std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        running.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|_| Err(anyhow!("the model failed"))))
+    })?;
+    Ok(is_anything_left())
 }
 
 impl Embedding {
-    pub fn is_busy(&self) -> bool {
-        self.busy.load(Ordering::Acquire) || self.waiting.load(Ordering::Acquire) > 0
-    }
-
-    pub fn warm_up(&self) {
-        self.warm.store(true, Ordering::Release);
-        self.bell.ring();
-    }
-
-    /// After the windows have been listed anew, their count says nothing.
-    pub fn start_over(&self) {
-        self.done_with.store(0, Ordering::Release);
-        self.bell.ring();
-    }
-}
-
-impl Service {
-    /// Whether the model can be used, in a word or with the reason.
-    pub(super) fn model_state(&self) -> (bool, String) {
-        let words_only = |why: &str| (false, format!("{why}; search and recall work on words alone"));
-        let settings = self.memory.settings();
-        match (&settings.vectors, self.embedding.failure.lock().as_ref()) {
-            (None, _) => words_only("turned off"),
-            (_, Some((_, why))) => words_only(why),
-            (Some(vectors), None) => match vectors.model.files() {
-                Ok(Some(_)) => (true, "ready".into()),
-                Ok(None) if vectors.model.is_offline() => {
-                    words_only("the model cannot be downloaded: HF_HUB_OFFLINE is set")
-                }
-                Ok(None) => words_only("the model is not downloaded yet"),
-                Err(error) => words_only(&error.to_string()),
-            },
+    pub fn new(shared: &Arc<Shared>, projecting: &Worker<Projecting>) -> Self {
+        Self {
+            shared: shared.clone(),
+            projecting: projecting.clone(),
+            is_warming: false,
+            is_awaited: false,
+            done_with: None,
+            resting_until: Instant::now(),
+            failure: None,
         }
     }
 
-    /// The model and the vectors, fetched and loaded if need be.
-    fn space(&self) -> Option<Arc<Space>> {
-        let (settings, vectors) = (self.memory.settings(), &self.memory.projections.vectors);
-        let settings = settings.vectors.as_ref()?;
-        let _fetching = self.embedding.fetching.lock();
-        let fetch = || {
-            settings.model.download().context("the model cannot be downloaded")?;
-            vectors.space(settings)?.context("the model's files are incomplete")
-        };
-        let space = vectors.space(settings).transpose().unwrap_or_else(fetch);
-        *self.embedding.failure.lock() = space.as_ref().err().map(|error| (Instant::now(), format!("{error:#}")));
-        space.ok()
+    pub fn warm_up(&mut self) {
+        self.is_warming = true;
     }
 
-    /// Embeds on `threads` low-priority threads while `go_on`. Returns whether anything was done.
-    fn embed(&self, space: &Space, threads: usize, go_on: impl Fn() -> bool + Sync) -> Result<bool> {
-        let learnings = self.memory.texts_in_use(|text| space.stored(text).is_none());
-        if learnings.is_empty() && !space.has_waiting() && !space.graph_lags() {
-            return Ok(false);
+    /// Removes from the cache the vectors of all text that is in no window now. The projections must be whole.
+    pub fn purge(&mut self) -> Result<()> {
+        let memory = self.shared.memory();
+        let cache = VectorCache::new(settings::vector_cache(&self.shared.home, &memory.settings().config));
+        cache.keep_only(&memory.projections.vectors.texts()?)?;
+        memory.projections.vectors.unload();
+        self.done_with = None;
+        Ok(())
+    }
+
+    fn is_wanted(&mut self, memory: &Memory, windows: &(String, usize)) -> bool {
+        let has_windows = windows.1 > 0;
+        if self.is_awaited {
+            return has_windows;
         }
-        let (learnings, log) = (Mutex::new(learnings), self.memory.log.snapshot());
-        let work = || {
-            platform::yield_to_others();
-            let threads = Threads::new(1);
-            while go_on() {
-                let learning = learnings.lock().pop();
-                match learning {
-                    Some(text) => space.store(&text, &threads)?,
-                    None if space.embed_next(&log, &threads)? || space.grow_graph() => {}
-                    None => break,
-                }
-            }
-            anyhow::Ok(())
-        };
-        std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .try_for_each(|worker| worker.join().unwrap_or_else(|_| Err(anyhow::anyhow!("the model failed"))))
-        })?;
-        Ok(true)
-    }
-
-    /// Returns once every window has its vector, or the model has turned out to be unusable.
-    pub(super) fn embed_now(&self) {
-        let has_windows = self.memory.projections.vectors.window_count().is_ok_and(|count| count > 0);
-        self.embedding.waiting.fetch_add(1, Ordering::AcqRel);
-        if let Some(space) = has_windows.then(|| self.space()).flatten() {
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            self.note_embedding(self.embed(&space, cores, || space.has_waiting()));
-            // The quiet thread may be in the middle of a window.
-            while self.embedding.busy.load(Ordering::Acquire) {
-                std::thread::sleep(Duration::from_millis(2));
-            }
-        }
-        self.embedding.waiting.fetch_sub(1, Ordering::AcqRel);
-        self.health.note_activity();
-        self.embedding.bell.ring();
-    }
-
-    /// A search may have shown that the graph is wanted.
-    pub(super) fn tend_graph(&self) {
-        if self.memory.projections.vectors.loaded().is_some_and(|space| space.graph_lags()) {
-            self.embedding.bell.ring();
-        }
-    }
-
-    fn note_embedding(&self, result: Result<bool>) -> bool {
-        result.unwrap_or_else(|error| {
-            *self.embedding.failure.lock() = Some((Instant::now(), format!("{error:#}")));
-            false
-        })
-    }
-}
-
-pub fn follow(service: &Arc<Service>) {
-    let (embedding, vectors) = (&service.embedding, &service.memory.projections.vectors);
-    let nobody_waits = || embedding.waiting.load(Ordering::Acquire) == 0;
-    let mut worked = false;
-    loop {
-        if worked {
-            std::thread::sleep(REST);
-        } else {
-            embedding.bell.wait(RETRY);
-        }
-        let has_failed = embedding.failure.lock().as_ref().is_some_and(|(since, _)| since.elapsed() < RETRY);
-        let windows = vectors.window_count().unwrap_or(0);
-        let is_warming = embedding.warm.swap(false, Ordering::AcqRel) && service.memory.needs_model();
-        let is_wanted =
-            is_warming || vectors.loaded().is_some() || windows != embedding.done_with.load(Ordering::Acquire);
+        let has_failed = self.failure.as_ref().is_some_and(|(since, _)| since.elapsed() < RETRY);
         // Words come first: the model would take memory and a core from the first index.
-        let is_indexing = service.capture.more_coming.load(Ordering::Acquire)
-            || service.memory.projections.cursor() + (1 << 20) < service.memory.log.snapshot().head;
-        worked = false;
-        if is_wanted
-            && !has_failed
-            && !is_indexing
-            && nobody_waits()
-            && let Some(space) = service.space()
+        if has_failed || self.projecting.state().is_far_behind {
+            return false;
+        }
+        (std::mem::take(&mut self.is_warming) && memory.needs_model())
+            || memory.projections.vectors.loaded().is_some()
+            || (has_windows && self.done_with.as_ref() != Some(windows))
+    }
+}
+
+impl Work for Embedding {
+    type State = Embedded;
+
+    fn turn(&mut self) -> Turn {
+        if let Some(pause) = self.resting_until.checked_duration_since(Instant::now()).filter(|_| !self.is_awaited) {
+            return Turn::Continue { pause };
+        }
+        let memory = self.shared.memory();
+        let windows = (memory.log.generation().to_owned(), memory.projections.vectors.window_count().unwrap_or(0));
+        if let Some(settings) = &memory.settings().vectors
+            && self.is_wanted(&memory, &windows)
         {
-            let began = Instant::now();
-            embedding.busy.store(true, Ordering::Release);
-            worked = service.note_embedding(service.embed(&space, 1, || began.elapsed() < TURN && nobody_waits()));
-            embedding.busy.store(false, Ordering::Release);
-            if space.has_waiting() || space.graph_lags() {
-                service.health.note_activity();
-            } else {
-                embedding.done_with.store(windows, Ordering::Release);
-                worked = false;
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let is_left = embed(&memory, settings, if self.is_awaited { cores } else { 1 });
+            self.failure = is_left.as_ref().err().map(|error| (Instant::now(), format!("{error:#}")));
+            match is_left {
+                Ok(true) => {
+                    self.shared.health.note_activity();
+                    self.resting_until = Instant::now() + REST;
+                    return Turn::AT_ONCE;
+                }
+                Ok(false) => self.done_with = Some(windows),
+                Err(_) => {}
             }
         }
+        self.is_awaited = false;
+        Turn::done(RETRY)
+    }
+
+    fn state(&self) -> Embedded {
+        Embedded { failure: self.failure.as_ref().map(|(_, why)| why.clone()) }
+    }
+}
+
+impl Worker<Embedding> {
+    /// Returns once every window has its vector, or the model has turned out to be unusable.
+    pub fn embed_everything(&self) -> Result<()> {
+        self.round(|embedding| {
+            embedding.is_awaited = true;
+            Ok(())
+        })
     }
 }

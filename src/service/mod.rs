@@ -1,127 +1,140 @@
 //! The service: the one process that opens the stores.
 //!
-//! [`server`] takes requests from the socket and [`dispatch`] answers them. Behind it a few threads each follow one
-//! thing, and ring the next one's [`bell::Bell`]: [`capture`] the transcripts, [`projecting`] the log, [`embedding`]
-//! the windows, and [`moments`] the live sessions. A request that needs their work done does it itself, through the
-//! same functions, so that it can report what goes wrong.
+//! [`server`] takes requests from the socket, and [`dispatch`] answers them: a question from the published `Memory`, a
+//! change through the [`Writer`]. Behind them each [`Worker`] owns one thing and publishes how far it has come:
+//!
+//! ```text
+//! capture ─▶ projecting ─▶ embedding        recording, llm, syncing, housekeeping
+//!    └─────▶ listening                      (these write to the log, or ask those on the left to)
+//! ```
+//! A worker waits only for workers that stand before it in [`Service::open`], so none can wait for itself.
 
 mod archive;
-mod bell;
 mod capture;
 mod curation;
 mod dispatch;
 mod embedding;
 mod health;
+mod housekeeping;
 mod llm;
 mod maps;
 mod moments;
 pub mod platform;
 mod projecting;
+mod recording;
+mod roots;
 mod server;
 mod settings;
+mod shared;
+mod status;
+mod team_sync;
+mod watch;
+mod worker;
+mod writer;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use backstory_hooks::Home;
-use backstory_ingest::log::{Log, Run};
-use backstory_projector::Projections;
 use backstory_query::Memory;
-use backstory_schemas::Time;
-use backstory_schemas::record::Action;
 
-pub use self::capture::roots_here;
+use self::capture::Capture;
+use self::embedding::Embedding;
+use self::housekeeping::Housekeeping;
+use self::llm::Llm;
+use self::moments::Listening;
+use self::projecting::Projecting;
+use self::recording::Recording;
+pub use self::roots::roots_here;
 pub use self::server::run;
+use self::shared::Shared;
+use self::team_sync::Syncing;
+use self::worker::Worker;
+use self::writer::Writer;
+use crate::team::Team;
 
+/// An idle service that holds more than this, or has applied more of the log than that, starts afresh.
 const IDLE_BYTES: usize = 40 << 20;
+const LARGE_JOB_BYTES: u64 = 2 << 20;
 
+/// Handles on the workers, for requests to use.
 pub struct Service {
-    pub home: Home,
-    pub memory: Memory,
-    pub health: health::Health,
-    pub team: crate::team::Team,
-    settings_file: settings::SettingsFile,
-    capture: capture::Capture,
-    projecting: projecting::Projecting,
-    embedding: embedding::Embedding,
-    moments: moments::Moments,
-    llm: llm::Llm,
+    started: Instant,
+    writer: Writer,
+    capture: Worker<Capture>,
+    projecting: Worker<Projecting>,
+    embedding: Worker<Embedding>,
+    listening: Worker<Listening>,
+    recording: Worker<Recording>,
+    llm: Worker<Llm>,
+    syncing: Worker<Syncing>,
+    archive: archive::Archive,
     maps: maps::Maps,
+    team: Team,
 }
 
 impl Service {
     fn open(home: &Home) -> Result<Arc<Self>> {
-        let health = health::Health::default();
-        let (settings_file, settings) = settings::SettingsFile::open(home, &health)?;
-        let log = Log::open(&home.state.join("log"))?;
-        let projections = Projections::new(&home.state.join("projections"));
-        projections.open(&log.snapshot(), &settings.rules)?;
+        let (shared, projector) = Shared::open(home)?;
+        let health = &shared.health;
+
+        let (capture, thread) = Worker::new("capture", health);
+        capture.wake_on(&shared.published);
+        thread.start(Capture::new(&shared, capture.clone())?)?;
+
+        let (projecting, thread) = Worker::new("projecting", health);
+        projecting.wake_on(&shared.published);
+        projecting.wake_on(&capture.progress);
+        thread.start(Projecting::new(&shared, &capture, projector))?;
+        let writer = Writer::new(&shared, &projecting);
+
+        let (embedding, thread) = Worker::new("embedding", health);
+        embedding.wake_on(&shared.published);
+        embedding.wake_on(&projecting.progress);
+        thread.start(Embedding::new(&shared, &projecting))?;
+
+        let (listening, thread) = Worker::new("listening", health);
+        listening.wake_on(&capture.progress);
+        thread.start(Listening(shared.clone()))?;
+
+        let (recording, thread) = Worker::new("recording", health);
+        thread.start(Recording::new(&writer, &capture))?;
+
+        let (llm, thread) = Worker::new("llm", health);
+        llm.wake_on(&shared.published);
+        thread.start(Llm(writer.clone()))?;
+
+        let (syncing, thread) = Worker::new("team", health);
         let service = Arc::new(Self {
-            capture: capture::Capture::new(home, &log)?,
-            home: home.clone(),
-            memory: Memory::new(log, projections, settings),
-            health,
-            settings_file,
-            team: crate::team::Team::default(),
-            projecting: projecting::Projecting::default(),
-            embedding: embedding::Embedding::default(),
-            moments: moments::Moments::default(),
-            llm: llm::Llm::default(),
-            maps: maps::Maps::default(),
+            started: Instant::now(),
+            writer,
+            capture,
+            projecting,
+            embedding,
+            listening,
+            recording,
+            llm,
+            syncing,
+            archive: archive::Archive::default(),
+            maps: maps::Maps::new(&shared),
+            team: Team::default(),
         });
-        service.spawn("capture", capture::follow)?;
-        service.spawn("projecting", projecting::follow)?;
-        service.spawn("embedding", embedding::follow)?;
-        service.spawn("moments", moments::follow)?;
-        service.spawn("llm", llm::follow)?;
-        service.spawn("team", crate::team::follow)?;
+        thread.start(Syncing(service.clone()))?;
+        Worker::new("housekeeping", health).1.start(Housekeeping::new(&service))?;
         Ok(service)
     }
 
-    /// Runs `work` for as long as the service lives. If it panics it begins again, since capture must not die unseen.
-    fn spawn(self: &Arc<Self>, name: &'static str, work: fn(&Arc<Self>)) -> Result<()> {
-        let service = self.clone();
-        let keep_going = move || {
-            while std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&service))).is_err() {
-                service.health.note_crash(name, &service.home);
-                std::thread::sleep(Duration::from_secs(10));
-            }
-        };
-        std::thread::Builder::new().name(name.into()).spawn(keep_going).map(drop).context("cannot start a thread")
-    }
-
-    /// Appends rows, and returns how many were new once queries see them.
-    pub fn append(&self, runs: Vec<Run>) -> Result<usize> {
-        let added = self.memory.log.append(&self.memory.settings().policy, runs, &[])?;
-        self.catch_up()?;
-        Ok(added)
-    }
-
-    /// The row for something that happens now.
-    pub fn action(&self, session: &str, cwd: &str, action: &Action) -> Result<Run> {
-        Run::action(&self.memory.settings().policy, session, cwd, self.health.unique_now(), action)
-    }
-
-    /// The row that records which repository `directory` is in, if it is in one.
-    pub fn location(&self, directory: &str) -> Result<Option<Run>> {
-        let policy = &self.memory.settings().policy;
-        policy.checkout(directory).map(|checkout| Run::located(policy, checkout)).transpose()
+    fn memory(&self) -> Arc<Memory> {
+        self.writer.memory()
     }
 
     /// Whether it is idle, and holds memory that a process which has just started would not.
     fn rests_heavily(&self) -> bool {
-        let is_heavy =
-            || self.projecting.has_done_much() || platform::resident_bytes().is_some_and(|bytes| bytes > IDLE_BYTES);
-        self.health.is_resting() && self.health.has_been_active() && !self.llm.is_working() && is_heavy()
-    }
-
-    /// Gives back memory once nothing has happened for a while.
-    fn rest_if_idle(&self) {
-        let idle_for = self.memory.settings().config.service.idle_seconds.saturating_mul(1000);
-        if !self.embedding.is_busy() && self.health.falls_idle(Time::now(), idle_for as i64) {
-            self.memory.release();
-            platform::return_free_memory();
-        }
+        let is_heavy = || {
+            self.projecting.state().applied > LARGE_JOB_BYTES
+                || platform::resident_bytes().is_some_and(|bytes| bytes > IDLE_BYTES)
+        };
+        self.writer.health.is_resting_after_work() && !self.llm.is_busy() && !self.projecting.is_busy() && is_heavy()
     }
 }

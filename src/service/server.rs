@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use backstory_hooks::{Home, build_of};
-use backstory_schemas::protocol::{Envelope, MAX_REQUEST_BYTES, PROTOCOL, Request, Response};
+use backstory_schemas::failure::Failure;
+use backstory_schemas::protocol::{Envelope, HEARTBEAT, MAX_REQUEST_BYTES, PROTOCOL, Request, Response};
 use file_rotate::compression::Compression;
 use file_rotate::suffix::AppendCount;
 use file_rotate::{ContentLimit, FileRotate};
@@ -76,7 +77,9 @@ pub fn run(home: Home, detached: bool) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(serve(server.clone(), socket));
     if let Some(service) = server.service.try_lock().as_deref().and_then(Option::as_ref) {
-        service.record_moments();
+        service.recording.flush();
+        // A root that a hook has just named is saved by the capture worker.
+        service.capture.read_latest(std::time::Instant::now() + Duration::from_secs(1));
     }
     // Every store survives a kill, so work that is under way is not waited for.
     runtime.shutdown_background();
@@ -127,7 +130,14 @@ async fn converse(server: Arc<Server>, mut stream: UnixStream) -> Result<()> {
     let mut line = Vec::new();
     BufReader::new((&mut stream).take(MAX_REQUEST_BYTES + 1)).read_until(b'\n', &mut line).await?;
     let answering = server.clone();
-    let (mut response, leave) = tokio::task::spawn_blocking(move || answering.respond(&line)).await?;
+    let mut work = tokio::task::spawn_blocking(move || answering.respond(&line));
+    let (mut response, leave) = loop {
+        match tokio::time::timeout(HEARTBEAT, &mut work).await {
+            Ok(done) => break done?,
+            // The work goes on even if its caller has gone.
+            Err(_) => drop(stream.write_all(b" ").await),
+        }
+    };
     response.push(b'\n');
     let written = stream.write_all(&response).await;
     if leave {
@@ -172,6 +182,6 @@ impl Server {
                 Err(error) => dispatch::answer_when_broken(&self.home, request, error),
             },
         });
-        (encode(reply.map_or_else(|error| Response::Error(format!("{error:#}")), Response::Ok)), leave)
+        (encode(reply.map_or_else(|error| Response::Error(Failure::of(&*error)), Response::Ok)), leave)
     }
 }

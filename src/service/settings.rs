@@ -13,14 +13,13 @@ use backstory_projector::vectors::{self, ModelSource};
 use backstory_query::Settings;
 use backstory_schemas::config::Config;
 use backstory_schemas::status::Problem;
-use parking_lot::Mutex;
 
 use super::health::Health;
-use super::{Service, platform};
+use super::platform;
 
 pub struct SettingsFile {
     /// The file when it was last read.
-    stamp: Mutex<Option<Stamp>>,
+    stamp: Option<Stamp>,
 }
 
 fn stamp(home: &Home) -> Option<Stamp> {
@@ -67,7 +66,7 @@ fn compile(home: &Home, text: &str, variables: impl IntoIterator<Item = (String,
     });
     Ok(Settings {
         policy: Policy::new(&config, &home.user)?,
-        rules: Rules::new(&config)?,
+        rules: Rules::new(&config)?.into(),
         vectors,
         machine: platform::host_name(),
         config,
@@ -105,33 +104,17 @@ fn read(home: &Home, health: &Health) -> Result<Settings> {
 impl SettingsFile {
     /// With a broken file and no last good one, there is no knowing what the user meant to exclude, so nothing runs.
     pub fn open(home: &Home, health: &Health) -> Result<(Self, Settings)> {
-        let stamp = stamp(home).into();
+        let stamp = stamp(home);
         let settings = read(home, health).or_else(|error| {
             let text = std::fs::read_to_string(last_good(home)).ok();
             text.and_then(|text| compile(home, &text, environment()).ok()).ok_or(error)
         })?;
         Ok((Self { stamp }, settings))
     }
-}
 
-impl Service {
-    /// An agent's settings under a name that no agent has are most likely mistyped.
-    pub(super) fn unknown_agents(&self) -> Vec<Problem> {
-        let problem = |agent: &String| {
-            let what = format!("[agents.{agent}] applies to nothing: {}", self.memory.check_agent(agent).err()?);
-            Some(Problem::new(what, "correct the name in config.toml, unless that agent has yet to send a session"))
-        };
-        self.memory.settings().config.agents.keys().filter_map(problem).collect()
-    }
-
-    pub(super) fn reload_settings(&self) {
-        let (mut known, now) = (self.settings_file.stamp.lock(), stamp(&self.home));
-        if std::mem::replace(&mut *known, now) != now
-            && let Ok(settings) = read(&self.home, &self.health)
-        {
-            self.memory.configure(settings);
-            self.capture.rescan();
-            [&self.projecting.bell, &self.embedding.bell, &self.llm.bell].iter().for_each(|bell| bell.ring());
-        }
+    /// None if the file is as it was, or is not valid.
+    pub fn read_if_changed(&mut self, home: &Home, health: &Health) -> Option<Settings> {
+        let has_changed = std::mem::replace(&mut self.stamp, stamp(home)) != self.stamp;
+        has_changed.then(|| read(home, health).ok()).flatten()
     }
 }

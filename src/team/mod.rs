@@ -5,6 +5,7 @@
 //! rows. Queries and hooks read only the log's projections, so they never wait for the network.
 
 mod database;
+mod host;
 mod item;
 pub mod login;
 mod outgoing;
@@ -16,8 +17,7 @@ mod state;
 mod status;
 mod sync;
 
-use std::sync::{Arc, OnceLock};
-use std::thread::Thread;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -28,146 +28,176 @@ use backstory_schemas::team::{Login, TeamReply, TeamRequest, TeamStatus, Withdra
 use parking_lot::Mutex;
 
 use self::database::Database;
+pub use self::host::Host;
 use self::login::Endpoint;
 use self::state::State;
 use self::status::Record;
 use self::sync::{Round, Syncer};
-use crate::service::Service;
 
 #[derive(Default)]
 pub struct Team {
     /// Held by whoever changes the [`State`].
     syncer: Mutex<Syncer>,
     record: Mutex<Record>,
-    follower: OnceLock<Thread>,
 }
 
-pub fn answer(service: &Arc<Service>, request: TeamRequest) -> Result<TeamReply> {
-    let (home, mut preview) = (&service.home, None);
-    let turn = || service.team.syncer.lock();
-    match request {
-        TeamRequest::Status => {}
-        TeamRequest::Create(login) => join(service, &mut turn(), login, true)?,
-        TeamRequest::Join(login) => join(service, &mut turn(), login, false)?,
-        TeamRequest::Sync { full } => {
-            let (mut syncer, mut state) = (turn(), State::joined(home)?);
-            if full {
-                *syncer = Syncer::default();
-                state.rewind();
+impl Team {
+    pub fn answer(&self, host: &dyn Host, request: TeamRequest) -> Result<TeamReply> {
+        let (home, mut preview) = (host.home(), None);
+        let turn = || self.syncer.lock();
+        match request {
+            TeamRequest::Status => {}
+            TeamRequest::Create(login) => self.join(host, &mut turn(), login, true)?,
+            TeamRequest::Join(login) => self.join(host, &mut turn(), login, false)?,
+            TeamRequest::Sync { full } => {
+                let (mut syncer, mut state) = (turn(), State::joined(home)?);
+                if full {
+                    *syncer = Syncer::default();
+                    state.rewind();
+                }
+                self.sync(host, &mut syncer, state, Round::Asked)?;
             }
-            sync(service, &mut syncer, state, Round::Asked)?;
+            TeamRequest::Preview { project } => {
+                let (state, project) = (State::joined(home)?, shareable(host, &project)?);
+                preview = Some(status::preview(&host.memory(), &state, &project)?);
+            }
+            TeamRequest::Share { project } => self.change_shared(host, &mut turn(), |state| {
+                state.shared.extend(shareable(host, &project)?.identity.clone());
+                Ok(())
+            })?,
+            TeamRequest::Unshare { project } => self.change_shared(host, &mut turn(), |state| {
+                // The repository itself can be named, since its checkout may be gone.
+                let was_shared = state.shared.remove(&project)
+                    || host
+                        .memory()
+                        .project_named(&project)?
+                        .identity
+                        .as_ref()
+                        .is_some_and(|it| state.shared.remove(it));
+                ensure!(was_shared, "{project} is not shared: `backstory team status` lists what is");
+                Ok(())
+            })?,
+            TeamRequest::Leave(withdraw) => self.leave(host, &mut turn(), withdraw)?,
         }
-        TeamRequest::Preview { project } => {
-            let (state, project) = (State::joined(home)?, shareable(service, &project)?);
-            preview = Some(status::preview(&service.memory, &state, &project)?);
+        Ok(TeamReply { team: self.current_status(host)?, preview })
+    }
+
+    /// Returns how long to wait for the next round; none outside a team.
+    pub fn sync_in_background(&self, host: &dyn Host) -> Option<Duration> {
+        let pause = || Duration::from_secs(host.memory().settings().config.team.sync_seconds.max(1));
+        self.sync_if_joined(host, Round::Background).then(pause)
+    }
+
+    /// Withdraws what was forgotten before `forget` returns. If that fails, a later sync does it.
+    pub fn after_forgetting(&self, host: &dyn Host) {
+        self.sync_if_joined(host, Round::PushOnly);
+    }
+
+    /// Returns whether a team is joined. A failure shows in the status.
+    fn sync_if_joined(&self, host: &dyn Host, round: Round) -> bool {
+        let mut syncer = self.syncer.lock();
+        match State::load(host.home()) {
+            Ok(None) => return false,
+            Ok(Some(state)) => drop(self.sync(host, &mut syncer, state, round)),
+            Err(error) => host.report(vec![Problem::new("team sync is off", format!("{error:#}"))]),
         }
-        TeamRequest::Share { project } => change_shared(service, &mut turn(), |state| {
-            state.shared.extend(shareable(service, &project)?.identity.clone());
-            Ok(())
-        })?,
-        TeamRequest::Unshare { project } => change_shared(service, &mut turn(), |state| {
-            // The repository itself can be named, since its checkout may be gone.
-            let was_shared = state.shared.remove(&project)
-                || service.memory.project_named(&project)?.identity.as_ref().is_some_and(|it| state.shared.remove(it));
-            ensure!(was_shared, "{project} is not shared: `backstory team status` lists what is");
-            Ok(())
-        })?,
-        TeamRequest::Leave(withdraw) => leave(service, &mut turn(), withdraw)?,
+        true
     }
-    Ok(TeamReply { team: current_status(service)?, preview })
-}
 
-/// Runs on a thread of its own for as long as the service lives. Outside a team it sleeps until one is joined.
-pub fn follow(service: &Arc<Service>) {
-    service.team.follower.get_or_init(std::thread::current);
-    loop {
-        if sync_if_joined(service, Round::Background) {
-            std::thread::park_timeout(Duration::from_secs(service.memory.settings().config.team.sync_seconds.max(1)));
-        } else {
-            std::thread::park();
+    fn sync(&self, host: &dyn Host, syncer: &mut Syncer, mut state: State, round: Round) -> Result<()> {
+        let result = syncer.run(host, &mut state, round);
+        let mut record = self.record.lock();
+        record.error = result.as_ref().err().map(|error| format!("{error:#}"));
+        if result.is_ok() && round != Round::PushOnly {
+            record.last_sync = Some(Time::now());
         }
+        host.report(status::problems(&status::status(&state, record.clone())?).collect());
+        result
     }
-}
 
-/// Withdraws what was forgotten before `forget` returns. If that fails, a later sync does it.
-pub fn after_forgetting(service: &Service) {
-    sync_if_joined(service, Round::PushOnly);
-}
-
-/// Returns whether a team is joined. A failure shows in the status.
-fn sync_if_joined(service: &Service, round: Round) -> bool {
-    let mut syncer = service.team.syncer.lock();
-    match State::load(&service.home) {
-        Ok(None) => return false,
-        Ok(Some(state)) => drop(sync(service, &mut syncer, state, round)),
-        Err(error) => service.health.report("team", [Problem::new("team sync is off", format!("{error:#}"))]),
+    fn current_status(&self, host: &dyn Host) -> Result<Option<TeamStatus>> {
+        State::load(host.home())?.map(|state| status::status(&state, self.record.lock().clone())).transpose()
     }
-    true
-}
 
-fn sync(service: &Service, syncer: &mut Syncer, mut state: State, round: Round) -> Result<()> {
-    let result = syncer.run(service, &mut state, round);
-    let mut record = service.team.record.lock();
-    record.error = result.as_ref().err().map(|error| format!("{error:#}"));
-    if result.is_ok() && round != Round::PushOnly {
-        record.last_sync = Some(Time::now());
-    }
-    service.health.report("team", status::problems(&status::status(&state, record.clone())?));
-    result
-}
-
-fn current_status(service: &Service) -> Result<Option<TeamStatus>> {
-    State::load(&service.home)?.map(|state| status::status(&state, service.team.record.lock().clone())).transpose()
-}
-
-/// Joining the same team again only renews the login.
-fn join(service: &Service, syncer: &mut Syncer, login: Login, create: bool) -> Result<()> {
-    let database = Database::connect(&Endpoint::new(&login)?)?;
-    let before = State::load(&service.home)?;
-    if create {
-        database.migrate().context("cannot set up the team")?;
-    }
-    let survey = database.survey()?;
-    drop(database);
-    let state = match before {
-        Some(state) if (&state.team, &state.member) == (&survey.team, &survey.member) => State { login, ..state },
-        Some(state) => {
-            ensure!(
-                state.shared.is_empty() && state.origin.is_none(),
-                "you share as {} at {}: run `backstory team leave` first",
-                state.member,
-                login::address(&state.login)?
-            );
-            erase_received(service)?;
-            State::new(login, survey)
+    /// Joining the same team again only renews the login.
+    fn join(&self, host: &dyn Host, syncer: &mut Syncer, login: Login, create: bool) -> Result<()> {
+        let database = Database::connect(&Endpoint::new(&login)?)?;
+        let before = State::load(host.home())?;
+        if create {
+            database.migrate().context("cannot set up the team")?;
         }
-        None => State::new(login, survey),
-    };
-    state.save(&service.home)?;
-    (*syncer, *service.team.record.lock()) = Default::default();
-    // It has been joined, so a failure of the first sync is only reported.
-    drop(sync(service, syncer, state, Round::Asked));
-    service.team.follower.get().inspect(|follower| follower.unpark());
-    Ok(())
+        let survey = database.survey()?;
+        drop(database);
+        let state = match before {
+            Some(state) if (&state.team, &state.member) == (&survey.team, &survey.member) => State { login, ..state },
+            Some(state) => {
+                ensure!(
+                    state.shared.is_empty() && state.origin.is_none(),
+                    "you share as {} at {}: run `backstory team leave` first",
+                    state.member,
+                    login::address(&state.login)?
+                );
+                erase_received(host)?;
+                State::new(login, survey)
+            }
+            None => State::new(login, survey),
+        };
+        state.save(host.home())?;
+        (*syncer, *self.record.lock()) = Default::default();
+        // It has been joined, so a failure of the first sync is only reported.
+        drop(self.sync(host, syncer, state, Round::Asked));
+        host.begin_syncing();
+        Ok(())
+    }
+
+    /// The change holds even if the database cannot be reached now.
+    fn change_shared(
+        &self,
+        host: &dyn Host,
+        syncer: &mut Syncer,
+        change: impl FnOnce(&mut State) -> Result<()>,
+    ) -> Result<()> {
+        let mut state = State::joined(host.home())?;
+        change(&mut state)?;
+        state.save(host.home())?;
+        drop(self.sync(host, syncer, state, Round::Asked));
+        Ok(())
+    }
+
+    fn leave(&self, host: &dyn Host, syncer: &mut Syncer, withdraw: Withdraw) -> Result<()> {
+        if withdraw != Withdraw::Nothing {
+            let state = State::joined(host.home())?;
+            let (database, survey) = syncer.connect(&state).context(
+                "nothing was changed, since what you shared cannot be withdrawn (--offline leaves without withdrawing)",
+            )?;
+            for (origin, _) in survey.origins.iter().filter(|(origin, _)| origin.member == state.member) {
+                if withdraw == Withdraw::AllMachines || state.origin.as_ref() == Some(&origin.id) {
+                    database.remove_origin(origin)?;
+                }
+            }
+        }
+        // If this is interrupted, the machine is still a member that shares nothing and has read nothing.
+        if let Ok(Some(mut state)) = State::load(host.home()) {
+            state.shared.clear();
+            state.rewind();
+            state.save(host.home())?;
+        }
+        erase_received(host)?;
+        State::remove(host.home())?;
+        (*syncer, *self.record.lock()) = Default::default();
+        host.report(Vec::new());
+        Ok(())
+    }
 }
 
-/// The change holds even if the database cannot be reached now.
-fn change_shared(service: &Service, syncer: &mut Syncer, change: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
-    let mut state = State::joined(&service.home)?;
-    change(&mut state)?;
-    state.save(&service.home)?;
-    drop(sync(service, syncer, state, Round::Asked));
-    Ok(())
-}
-
-fn shareable(service: &Service, name: &str) -> Result<Arc<Project>> {
+fn shareable(host: &dyn Host, name: &str) -> Result<Arc<Project>> {
     // The remote may have been added since the project's last session.
     if name.starts_with('/') {
-        service.append(service.location(name)?.into_iter().collect())?;
+        host.locate(name)?;
     }
-    let project = service.memory.project_named(name)?;
+    let project = host.memory().project_named(name)?;
     let root = &project.root;
-    ensure!(!service.memory.settings().policy.excludes(root), "{root} is in privacy.exclude, so it cannot be shared");
+    ensure!(!host.memory().settings().policy.excludes(root), "{root} is in privacy.exclude, so it cannot be shared");
     ensure!(
         project.identity.as_deref().is_some_and(item::is_remote),
         "{root} has no git remote on a server, which is how colleagues' machines know a project: \
@@ -176,32 +206,7 @@ fn shareable(service: &Service, name: &str) -> Result<Arc<Project>> {
     Ok(project)
 }
 
-fn leave(service: &Service, syncer: &mut Syncer, withdraw: Withdraw) -> Result<()> {
-    if withdraw != Withdraw::Nothing {
-        let state = State::joined(&service.home)?;
-        let (database, survey) = syncer.connect(&state).context(
-            "nothing was changed, since what you shared cannot be withdrawn (--offline leaves without withdrawing)",
-        )?;
-        for (origin, _) in survey.origins.iter().filter(|(origin, _)| origin.member == state.member) {
-            if withdraw == Withdraw::AllMachines || state.origin.as_ref() == Some(&origin.id) {
-                database.remove_origin(origin)?;
-            }
-        }
-    }
-    // If this is interrupted, the machine is still a member that shares nothing and has read nothing.
-    if let Ok(Some(mut state)) = State::load(&service.home) {
-        state.shared.clear();
-        state.rewind();
-        state.save(&service.home)?;
-    }
-    erase_received(service)?;
-    State::remove(&service.home)?;
-    (*syncer, *service.team.record.lock()) = Default::default();
-    service.health.report("team", []);
-    Ok(())
-}
-
-fn erase_received(service: &Service) -> Result<()> {
-    let erasure = received::erasure(&service.memory, |_, _, _| true);
-    if erasure.is_empty() { Ok(()) } else { service.erase(erasure).map(drop) }
+fn erase_received(host: &dyn Host) -> Result<()> {
+    let erasure = received::erasure(&host.memory(), |_, _, _| true);
+    if erasure.is_empty() { Ok(()) } else { host.erase(erasure) }
 }

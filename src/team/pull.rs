@@ -10,16 +10,16 @@ use backstory_schemas::text::line;
 use rayon::prelude::*;
 
 use super::database::{Change, Database, Origin, Survey};
+use super::host::Host;
 use super::received;
 use super::state::{Cursor, State};
-use crate::service::Service;
 
 /// Returns how many rows were added to the log.
-pub fn pull(service: &Service, database: &Database, survey: &Survey, state: &mut State) -> Result<usize> {
+pub fn pull(host: &dyn Host, database: &Database, survey: &Survey, state: &mut State) -> Result<usize> {
     let (own, mut added, mut forgotten) = (state.own_origin(), 0, None);
     // An origin is on record before any of its rows is, so that its rows are erased if it goes.
     survey.origins.iter().for_each(|(origin, _)| _ = state.cursors.entry(origin.name()).or_default());
-    state.save(&service.home)?;
+    state.save(host.home())?;
     for (origin, latest) in &survey.origins {
         let cursor = state.cursors.entry(origin.name()).or_default();
         if cursor.revision >= *latest {
@@ -29,8 +29,8 @@ pub fn pull(service: &Service, database: &Database, survey: &Survey, state: &mut
         while cursor.revision < *latest && own.as_ref() != Some(origin) {
             let changes = database.changes(origin, cursor.revision)?;
             let Some(last) = changes.last() else { break };
-            let forgotten = forgotten.get_or_insert_with(|| received::forgotten(&service.memory));
-            added += take(service, origin, origin.member == state.member, &changes, forgotten, cursor)?;
+            let forgotten = forgotten.get_or_insert_with(|| received::forgotten(&host.memory()));
+            added += take(host, origin, origin.member == state.member, &changes, forgotten, cursor)?;
             cursor.revision = last.revision;
         }
         cursor.revision = cursor.revision.max(*latest);
@@ -39,14 +39,14 @@ pub fn pull(service: &Service, database: &Database, survey: &Survey, state: &mut
 }
 
 fn take(
-    service: &Service,
+    host: &dyn Host,
     origin: &Origin,
     is_users: bool,
     changes: &[Change],
     forgotten: &HashSet<Id>,
     cursor: &mut Cursor,
 ) -> Result<usize> {
-    let (memory, mut rows) = (&service.memory, Vec::new());
+    let (memory, mut rows) = (&host.memory(), Vec::new());
     let read = |change: &Change| {
         let id = received::local_id(&origin.member, &change.id)?;
         let is_unwanted = forgotten.contains(&id) || (is_users && received::is_also_here(memory, &change.id));
@@ -66,22 +66,22 @@ fn take(
             Err(reason) => cursor.skip(name, reason.to_string()),
         }
     }
-    memory.log.append(&memory.settings().policy, vec![received::run(origin, rows)], &[])
+    host.append(vec![received::run(origin, rows)])
 }
 
 /// Erases, all at once, what has been withdrawn and the rows of origins that are gone. Returns whether any was here.
-pub fn erase_withdrawn(service: &Service, survey: &Survey, state: &mut State) -> Result<bool> {
+pub fn erase_withdrawn(host: &dyn Host, survey: &Survey, state: &mut State) -> Result<bool> {
     let present: HashSet<String> = survey.origins.iter().map(|(origin, _)| origin.name()).collect();
     if state.cursors.iter().all(|(name, cursor)| present.contains(name) && cursor.retracted.is_empty()) {
         return Ok(false);
     }
-    let erasure = received::erasure(&service.memory, |origin, id, edition| {
+    let erasure = received::erasure(&host.memory(), |origin, id, edition| {
         let first_kept = state.cursors.get(origin).and_then(|cursor| cursor.retracted.get(&id));
         !present.contains(origin) || first_kept.is_some_and(|first_kept| edition < *first_kept)
     });
     let any = !erasure.is_empty();
     if any {
-        service.erase(erasure)?;
+        host.erase(erasure)?;
     }
     state.cursors.retain(|name, _| present.contains(name));
     state.cursors.values_mut().for_each(|cursor| cursor.retracted.clear());

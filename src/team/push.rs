@@ -10,10 +10,10 @@ use backstory_projector::sessions::Project;
 use backstory_schemas::{Id, hash};
 
 use super::database::{Database, Origin, Survey};
+use super::host::Host;
 use super::item::Item;
 use super::outgoing::{Outgoing, adopted_tools};
 use super::state::State;
-use crate::service::Service;
 
 const ITEMS_PER_STATEMENT: usize = 100;
 
@@ -24,7 +24,7 @@ struct Stamp {
     revisions: (i64, u64, u64),
     /// Of the shared projects' sessions.
     sessions: u64,
-    /// Of what shapes every item: the log's generation, the settings, and the shared projects' places.
+    /// Of what shapes every item: the projections' edition, the settings, and the shared projects' places.
     basis: u64,
 }
 
@@ -36,8 +36,8 @@ pub struct Pushed {
     tasks: HashMap<Id, i64>,
 }
 
-fn shared_projects(service: &Service, state: &State) -> Vec<Arc<Project>> {
-    let (projects, settings) = (service.memory.projections.sessions.projects(), service.memory.settings());
+fn shared_projects(host: &dyn Host, state: &State) -> Vec<Arc<Project>> {
+    let (projects, settings) = (host.memory().projections.sessions.projects(), host.memory().settings());
     let is_shared = |project: &&Arc<Project>| {
         project.identity.as_ref().is_some_and(|identity| state.shared.contains(identity))
             && !settings.policy.excludes(&project.root)
@@ -45,9 +45,10 @@ fn shared_projects(service: &Service, state: &State) -> Vec<Arc<Project>> {
     projects.all().filter(is_shared).cloned().collect()
 }
 
-fn stamp(service: &Service, state: &State) -> Stamp {
-    let (memory, projects) = (&service.memory, shared_projects(service, state));
-    let settings = [memory.log.snapshot().generation().to_owned(), format!("{:?}", memory.settings().config.privacy)];
+fn stamp(host: &dyn Host, state: &State) -> Stamp {
+    let (memory, projects) = (&host.memory(), shared_projects(host, state));
+    // Revisions begin anew in a projection that has been replaced.
+    let settings = [memory.projections.edition().to_string(), format!("{:?}", memory.settings().config.privacy)];
     let places = projects.iter().flat_map(|project| project.trees.iter().chain(&project.identity));
     let projections = &memory.projections;
     Stamp {
@@ -62,30 +63,30 @@ fn stamp(service: &Service, state: &State) -> Stamp {
 }
 
 /// Every `forget` leaves tombstones.
-fn privacy(service: &Service) -> u64 {
-    let (tombstones, settings) = (service.memory.log.frames_of(TOMBSTONES).len(), service.memory.settings());
+fn privacy(host: &dyn Host) -> u64 {
+    let (tombstones, settings) = (host.memory().log.frames_of(TOMBSTONES).len(), host.memory().settings());
     hash(settings.config.privacy.patterns.iter().chain([&tombstones.to_string()]))
 }
 
 /// Returns whether it changed the database.
 pub fn push(
-    service: &Service,
+    host: &dyn Host,
     database: &Database,
     survey: &Survey,
     state: &mut State,
     pushed: &mut Pushed,
 ) -> Result<bool> {
-    let mut changed = settle_origin(service, database, survey, state)?;
-    if pushed.stamp == Some(stamp(service, state)) {
+    let mut changed = settle_origin(host, database, survey, state)?;
+    if pushed.stamp == Some(stamp(host, state)) {
         return Ok(changed);
     }
-    // A projection that is being rebuilt lacks items that must not be withdrawn. So what is missing counts only if the
-    // projections were whole and stood still while they were read. Looking again is quick.
+    // During an erasure, projections hide items that must not be withdrawn. So what is missing counts only if they
+    // were whole and stood still while they were read. Looking again is quick.
     for _ in 0..5 {
-        let log = service.memory.log.snapshot();
-        service.catch_up()?;
-        let (before, privacy) = (stamp(service, state), privacy(service));
-        state.adopted_tools.extend(adopted_tools(&service.memory)?);
+        host.catch_up()?;
+        let memory = host.memory();
+        let (before, privacy) = (stamp(host, state), privacy(host));
+        state.adopted_tools.extend(adopted_tools(&host.memory())?);
         let mut missing = Vec::new();
         if let Some(origin) = state.own_origin() {
             let retract = privacy != state.privacy;
@@ -94,12 +95,11 @@ pub fn push(
             let known = if is_valid { known.tasks } else { HashMap::new() };
             let stale = database.digests(&origin)?;
             let mut sender = Sender { database, origin, retract, stale, waiting: Vec::new(), sent: 0 };
-            pushed.tasks = sender.send_all(service, state, &known)?;
+            pushed.tasks = sender.send_all(host, state, &known)?;
             (changed, missing) = (changed || sender.sent > 0, sender.stale.into_keys().collect());
         }
-        let stood_still = stamp(service, state) == before
-            && service.memory.log.snapshot().generation() == log.generation()
-            && service.memory.projections.cursor() >= log.head;
+        let stood_still =
+            stamp(host, state) == before && host.is_current(&memory) && Arc::ptr_eq(&memory, &host.memory());
         if stood_still || missing.is_empty() {
             if let Some(origin) = state.own_origin() {
                 missing.chunks(ITEMS_PER_STATEMENT).try_for_each(|ids| database.withdraw(&origin, ids))?;
@@ -114,7 +114,7 @@ pub fn push(
 
 /// Gives this machine an origin once it shares something. One that the database has lost, or has restored from a
 /// backup, is replaced: colleagues' cursors may be past its revisions. Returns whether it changed the database.
-fn settle_origin(service: &Service, database: &Database, survey: &Survey, state: &mut State) -> Result<bool> {
+fn settle_origin(host: &dyn Host, database: &Database, survey: &Survey, state: &mut State) -> Result<bool> {
     let mut changed = false;
     if let Some(own) = state.own_origin() {
         let reached = state.cursors.get(&own.name()).map_or(0, |cursor| cursor.revision);
@@ -129,7 +129,7 @@ fn settle_origin(service: &Service, database: &Database, survey: &Survey, state:
         let origin = Origin { member: state.member.clone(), id: uuid::Uuid::new_v4().to_string() };
         // Saved first, so that a crash leaves no origin that no machine knows as its own.
         (state.origin, changed) = (Some(origin.id.clone()), true);
-        state.save(&service.home)?;
+        state.save(host.home())?;
         database.add_origin(&origin)?;
     }
     Ok(changed)
@@ -148,10 +148,10 @@ struct Sender<'a> {
 
 impl Sender<'_> {
     /// Tasks whose revision is `known` are as the database has them. Returns the revisions of all.
-    fn send_all(&mut self, service: &Service, state: &State, known: &HashMap<Id, i64>) -> Result<HashMap<Id, i64>> {
-        let mut seen = HashMap::new();
-        for project in shared_projects(service, state) {
-            let outgoing = Outgoing::new(&service.memory, &project);
+    fn send_all(&mut self, host: &dyn Host, state: &State, known: &HashMap<Id, i64>) -> Result<HashMap<Id, i64>> {
+        let (memory, mut seen) = (host.memory(), HashMap::new());
+        for project in shared_projects(host, state) {
+            let outgoing = Outgoing::new(&memory, &project);
             for (id, revision) in outgoing.listing()? {
                 seen.insert(id, revision);
                 if known.get(&id) == Some(&revision) {
@@ -163,8 +163,8 @@ impl Sender<'_> {
                     self.stale.remove(&id);
                 }
             }
-            let lore = outgoing.learnings()?.into_iter().chain(outgoing.tools(&state.adopted_tools)?);
-            for item in lore {
+            let learnings_and_tools = outgoing.learnings()?.into_iter().chain(outgoing.tools(&state.adopted_tools)?);
+            for item in learnings_and_tools {
                 self.offer(item)?;
             }
         }

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use backstory_schemas::team::Login;
 
 use super::database::{Database, Survey};
+use super::host::Host;
 use super::login::Endpoint;
 use super::pull;
 use super::push::{self, Pushed};
 use super::state::State;
-use crate::service::Service;
 
 /// An erasure rewrites the log and every projection. In the background the next waits this many times as long as the
 /// last one took, and takes all that has been withdrawn meanwhile.
@@ -31,6 +31,8 @@ pub struct Syncer {
     endpoint: Option<(Login, Endpoint)>,
     pushed: Pushed,
     next_erasure: Option<Instant>,
+    /// Whether this round may have added rows to the log.
+    has_received: bool,
 }
 
 impl Syncer {
@@ -49,42 +51,41 @@ impl Syncer {
     }
 
     /// What was done before a failure is kept.
-    pub fn run(&mut self, service: &Service, state: &mut State, round: Round) -> Result<()> {
-        let head = service.memory.log.snapshot().head;
-        let exchanged = self.exchange(service, state, round);
-        state.save(&service.home)?;
-        let erased = exchanged.and_then(|survey| self.erase_if_due(service, &survey, state, round));
-        if service.memory.log.snapshot().head != head {
-            service.catch_up()?;
+    pub fn run(&mut self, host: &dyn Host, state: &mut State, round: Round) -> Result<()> {
+        let exchanged = self.exchange(host, state, round);
+        state.save(host.home())?;
+        let erased = exchanged.and_then(|survey| self.erase_if_due(host, &survey, state, round));
+        if std::mem::take(&mut self.has_received) {
+            host.catch_up()?;
         }
         erased
     }
 
-    fn exchange(&mut self, service: &Service, state: &mut State, round: Round) -> Result<Survey> {
+    fn exchange(&mut self, host: &dyn Host, state: &mut State, round: Round) -> Result<Survey> {
         let (database, mut survey) = self.connect(state)?;
         // What cannot be sent is no reason not to receive.
-        let pushed = push::push(service, &database, &survey, state, &mut self.pushed);
+        let pushed = push::push(host, &database, &survey, state, &mut self.pushed);
         if !matches!(pushed, Ok(false)) {
             survey = database.survey()?;
         }
-        if round != Round::PushOnly && pull::pull(service, &database, &survey, state)? > 0 {
-            // The memory that this takes is given back when the service next falls idle.
-            service.health.note_activity();
+        if round != Round::PushOnly {
+            let added = pull::pull(host, &database, &survey, state);
+            self.has_received = !matches!(added, Ok(0));
+            added?;
         }
         pushed.map(|_| survey)
     }
 
-    fn erase_if_due(&mut self, service: &Service, survey: &Survey, state: &mut State, round: Round) -> Result<()> {
+    fn erase_if_due(&mut self, host: &dyn Host, survey: &Survey, state: &mut State, round: Round) -> Result<()> {
         let began = Instant::now();
         let is_due = match round {
             Round::Background => self.next_erasure.is_none_or(|next| began >= next),
             Round::Asked => true,
             Round::PushOnly => false,
         };
-        if is_due && pull::erase_withdrawn(service, survey, state)? {
+        if is_due && pull::erase_withdrawn(host, survey, state)? {
             self.next_erasure = Some(Instant::now() + began.elapsed() * ERASURE_SPACING);
-            service.health.note_activity();
         }
-        state.save(&service.home)
+        state.save(host.home())
     }
 }

@@ -16,11 +16,12 @@ fn on_disk(sandbox: &Sandbox) -> String {
     let files = files.filter(|entry| !entry.file_name().to_string_lossy().starts_with("config"));
     let mut all: String =
         files.map(|entry| String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap()).into_owned()).collect();
-    let log = Log::open(&sandbox.state.join("log")).unwrap().snapshot();
-    all += &log.export(0).unwrap().0;
-    let projections = backstory_projector::Projections::new(&sandbox.state.join("projections"));
-    projections.open(&log, &backstory_projector::learnings::Rules::new(&Default::default()).unwrap()).unwrap();
-    all += &projections.text.view().unwrap().completions("", usize::MAX).unwrap().join(" ");
+    let log = Log::open(&sandbox.state.join("log")).unwrap().reader();
+    all += &log.snapshot().export(0).unwrap().0;
+    let rules = backstory_projector::learnings::Rules::new(&Default::default()).unwrap();
+    let projector =
+        backstory_projector::Projector::open(&sandbox.state.join("projections"), log, rules.into()).unwrap();
+    all += &projector.projections().text.view().unwrap().completions("", usize::MAX).unwrap().join(" ");
     all.to_lowercase()
 }
 

@@ -1,6 +1,7 @@
 //! The one exception to append-only. The log is copied without the erased rows, and the copy takes its place in one
 //! rename, so a crash leaves either the old log or the new.
 
+use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 
 use anyhow::{Result, ensure};
@@ -9,7 +10,7 @@ use backstory_schemas::{Time, hash};
 use rustc_hash::FxHashSet;
 
 use super::catalog::TOMBSTONES;
-use super::{Advance, Log, Packed, Row, Snapshot, frame, open_generation, write_manifest};
+use super::{Advance, Log, Packed, Reader, Row, Snapshot, frame, open_generation, write_manifest};
 use crate::redact::Masked;
 
 const KEYS_PER_TOMBSTONE: usize = 4096;
@@ -65,14 +66,16 @@ impl Log {
         let mut ledger = self.ledger.lock();
         let generation = uuid::Uuid::new_v4().to_string();
         let copied = open_generation(&self.folder, &generation).and_then(|(frames, mut new_ledger)| {
-            let removed = copy_without(&self.snapshot(), &mut erasure, BufWriter::new(&frames.file))?;
+            let old = self.snapshot();
+            let erased = copy_without(&old, &mut erasure, BufWriter::new(&frames.file))?;
             frames.file.sync_all()?;
             let head = frames.file.metadata()?.len();
             new_ledger.commit(head, positions)?;
             write_manifest(&self.folder, &generation)?;
             *ledger = new_ledger;
-            let mut catalog = self.catalog.lock();
-            (*self.current.write(), *catalog) = (Snapshot { frames, head }, None);
+            let removed = erased.values().map(Vec::len).sum();
+            old.frames.erased.get_or_init(|| erased);
+            *self.current.write() = Reader::new(Snapshot { frames, head });
             Ok(removed)
         });
         // After a failure the manifest may name either generation, and the next `open` removes the other.
@@ -83,21 +86,24 @@ impl Log {
     }
 }
 
-fn copy_without(old: &Snapshot, erasure: &mut Erasure, mut new: impl Write) -> Result<usize> {
-    let mut removed = 0;
+/// Returns the keys of the rows that it left out, by their frame's offset.
+fn copy_without(old: &Snapshot, erasure: &mut Erasure, mut new: impl Write) -> Result<BTreeMap<u64, Vec<u64>>> {
+    let mut erased = BTreeMap::new();
     for packed in old.scan(0) {
         let taken = erasure.takes(&packed);
-        removed += taken.len();
         // A fork repeats these rows under another session, so each needs its own tombstone.
         erasure.rows.extend(&taken);
         if taken.is_empty() {
             new.write_all(packed.bytes())?;
-        } else if taken.len() < packed.keys().len() {
+            continue;
+        }
+        if taken.len() < packed.keys().len() {
             let frame = packed.unpack()?;
             let kept = frame.rows().filter(|row| !erasure.rows.contains(&row.key));
             let kept = kept.map(|row| Row { key: row.key, time: row.time, json: Masked::already(row.json.into()) });
             new.write_all(&frame::encode(&frame.origin, &kept.collect::<Vec<_>>())?)?;
         }
+        erased.insert(packed.offset, taken);
     }
     ensure!(
         old.damaged_bytes() == 0,
@@ -108,5 +114,5 @@ fn copy_without(old: &Snapshot, erasure: &mut Erasure, mut new: impl Write) -> R
         new.write_all(&frame::encode(&origin, &[row])?)?;
     }
     new.flush()?;
-    Ok(removed)
+    Ok(erased)
 }

@@ -13,6 +13,7 @@ mod erase;
 mod frame;
 mod ledger;
 mod portable;
+mod reader;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -25,16 +26,16 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use backstory_schemas::record::{Action, Checkout, LOG_FORMAT, Origin, SELF};
 use backstory_schemas::{Time, hash};
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard, RwLock};
+use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use self::catalog::Catalog;
 pub use self::catalog::TOMBSTONES;
 pub use self::erase::Erasure;
 pub use self::frame::{Frame, Packed, StoredRow, session_hash};
 pub use self::ledger::Advance;
 use self::ledger::Ledger;
+pub use self::reader::{ErasedFrame, Reader};
 use self::snapshot::Frames;
 pub use self::snapshot::Snapshot;
 use crate::redact::Masked;
@@ -81,11 +82,9 @@ struct Manifest {
 
 pub struct Log {
     folder: PathBuf,
-    current: RwLock<Snapshot>,
+    current: RwLock<Reader>,
     /// Held for the whole of an append or an erasure.
     ledger: Mutex<Ledger>,
-    /// Read from the frames when first needed.
-    catalog: Mutex<Option<Catalog>>,
 }
 
 impl Log {
@@ -111,36 +110,28 @@ impl Log {
         damage.retain(|start, _| *start < current.head);
         damage.extend((length < committed).then_some((length, committed)));
         drop(damage);
-        let log = Self { folder: folder.into(), current: current.into(), ledger: ledger.into(), catalog: None.into() };
+        let log = Self { folder: folder.into(), current: Reader::new(current).into(), ledger: ledger.into() };
         log.remove_other_generations()?;
         Ok(log)
     }
 
-    pub fn snapshot(&self) -> Snapshot {
+    /// The current generation.
+    pub fn reader(&self) -> Reader {
         self.current.read().clone()
     }
 
-    fn catalog(&self) -> MappedMutexGuard<'_, Catalog> {
-        MutexGuard::map(self.catalog.lock(), |catalog| catalog.get_or_insert_with(|| Catalog::read(&self.snapshot())))
+    pub fn snapshot(&self) -> Snapshot {
+        self.current.read().snapshot()
     }
 
     /// Has the frames read again for what they hold, so that rows lost to damage can be added anew.
     pub fn forget_catalog(&self) {
         let _appending = self.ledger.lock();
-        *self.catalog.lock() = None;
-    }
-
-    /// The offsets of a session's frames, in order.
-    pub fn frames_of(&self, session: &str) -> Vec<u64> {
-        self.catalog().frames_of_session.get(&session_hash(session)).cloned().unwrap_or_default()
-    }
-
-    pub fn last_frame_of(&self, session: &str) -> Option<u64> {
-        self.catalog().frames_of_session.get(&session_hash(session))?.last().copied()
+        self.reader().forget_catalog();
     }
 
     pub fn is_erased(&self, session: &str) -> bool {
-        self.catalog().erased_sessions.contains(&session_hash(session))
+        self.reader().catalog().erased_sessions.contains(&session_hash(session))
     }
 
     pub fn positions(&self) -> Result<Vec<(String, Vec<u8>)>> {
@@ -153,14 +144,15 @@ impl Log {
         runs.retain(|run| !policy.excludes(&run.origin.cwd));
         runs.iter_mut().for_each(|run| policy.mask_origin(&mut run.origin));
         let mut ledger = self.ledger.lock();
-        let mut catalog = self.catalog();
+        let current = self.reader();
+        let mut catalog = current.catalog();
         runs.retain(|run| !catalog.erased_sessions.contains(&session_hash(&run.origin.session)));
         runs.iter_mut().for_each(|run| run.rows.retain(|row| catalog.keys.insert(row.key)));
         drop(catalog);
         let added = runs.iter().map(|run| run.rows.len()).sum();
         if added > 0 || !advances.is_empty() {
             self.write(&mut ledger, &runs, advances).context("cannot write to the log").inspect_err(|_| {
-                let mut catalog = self.catalog();
+                let mut catalog = current.catalog();
                 runs.iter().flat_map(|run| &run.rows).for_each(|row| _ = catalog.keys.remove(&row.key));
             })?;
         }
@@ -172,19 +164,20 @@ impl Log {
             runs.iter().flat_map(|run| frame_sized(&run.rows).map(|rows| (&run.origin, rows))).collect();
         let frames: Vec<Vec<u8>> =
             pieces.par_iter().map(|(origin, rows)| frame::encode(origin, rows)).collect::<Result<_>>()?;
-        let Snapshot { frames: current, head: mut offset } = self.snapshot();
+        let current = self.reader();
+        let Snapshot { frames: stored, head: mut offset } = current.snapshot();
         let bytes = frames.concat();
         if !bytes.is_empty() {
-            current.file.write_all_at(&bytes, offset)?;
-            current.file.sync_data()?;
+            stored.file.write_all_at(&bytes, offset)?;
+            stored.file.sync_data()?;
         }
         ledger.commit(offset + bytes.len() as u64, advances)?;
-        let mut catalog = self.catalog();
+        let mut catalog = current.catalog();
         for ((origin, _), frame) in pieces.iter().zip(&frames) {
             catalog.frames_of_session.entry(session_hash(&origin.session)).or_default().push(offset);
             offset += frame.len() as u64;
         }
-        self.current.write().head = offset;
+        current.move_head(offset);
         Ok(())
     }
 
@@ -251,6 +244,6 @@ fn open_generation(folder: &Path, generation: &str) -> Result<(Arc<Frames>, Ledg
     files::create_private_dir(&folder)?;
     let file = files::open_private(&folder.join("frames"))?;
     fs::File::open(&folder)?.sync_all()?;
-    let frames = Frames { generation: generation.into(), file, damage: Mutex::default() };
+    let frames = Frames { generation: generation.into(), file, damage: Mutex::default(), erased: Default::default() };
     Ok((frames.into(), Ledger::at(&folder.join("ledger"))))
 }

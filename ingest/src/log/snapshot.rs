@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -15,9 +15,11 @@ pub(super) struct Frames {
     pub file: File,
     /// The stretches that readers found not to be frames: start and end.
     pub damage: Mutex<BTreeMap<u64, u64>>,
+    /// Once an erasure has replaced it: the keys of the rows that went, by their frame's offset.
+    pub erased: OnceLock<BTreeMap<u64, Vec<u64>>>,
 }
 
-/// The log as it was at one moment. Later appends and erasures do not change what it reads.
+/// The log as it was at one moment. Later appends do not change what it reads.
 #[derive(Clone)]
 pub struct Snapshot {
     pub(super) frames: Arc<Frames>,
@@ -31,7 +33,11 @@ impl Snapshot {
         &self.frames.generation
     }
 
+    /// None for a frame that is damaged, or from which rows have since been erased.
     pub fn frame(&self, offset: u64) -> Option<Frame> {
+        if self.frames.erased.get().is_some_and(|erased| erased.contains_key(&offset)) {
+            return None;
+        }
         Packed::read(&self.frames.file, offset, self.head)?.unpack().ok()
     }
 

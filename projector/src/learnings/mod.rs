@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use self::merge::merge;
 pub use self::said::triggers;
 use crate::batch::Batch;
-use crate::engine::{Projection, Store};
+use crate::projection::{Projection, Store};
 use crate::sessions::shared_owner;
 use crate::story::{StepKind, Story, notes};
 use crate::table::{self, Table};
@@ -41,7 +41,7 @@ pub struct Rules {
     heuristic: bool,
     /// The least length and the patterns to skip: for each agent that has its own, and under "" for learning.
     filters: FxHashMap<String, (usize, RegexSet)>,
-    fingerprint: u64,
+    pub(crate) fingerprint: u64,
 }
 
 impl Rules {
@@ -145,12 +145,13 @@ pub struct Statements {
 
 pub struct Learnings {
     table: Table,
+    rules: Arc<Rules>,
     statements: RwLock<Arc<Statements>>,
 }
 
 impl Learnings {
-    pub(crate) fn new(folder: &Path) -> Self {
-        Self { table: Table::new(folder, SCHEMA), statements: RwLock::default() }
+    pub(crate) fn new(folder: &Path, rules: Arc<Rules>) -> Self {
+        Self { table: Table::new(folder, SCHEMA), rules, statements: RwLock::default() }
     }
 
     pub fn statements(&self) -> Arc<Statements> {
@@ -163,8 +164,17 @@ impl Projection for Learnings {
         &self.table
     }
 
-    fn settings(&self, rules: &Rules) -> u64 {
-        rules.fingerprint
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn hiding(&self) -> &'static str {
+        "DELETE FROM statements WHERE story IN (SELECT id FROM erased_sessions) OR id IN (SELECT id FROM erased_actions);
+         DELETE FROM curations WHERE json ->> 0 IN (SELECT written_time FROM erased_actions)"
+    }
+
+    fn settings(&self) -> u64 {
+        self.rules.fingerprint
     }
 
     fn load(&self) -> Result<()> {
@@ -186,7 +196,7 @@ impl Projection for Learnings {
     fn apply(&self, batch: Batch) -> Result<()> {
         let known = self.statements();
         let mut derived =
-            batch.derived(|story| if batch.rules.heuristic { derive(story, batch.rules) } else { Vec::new() });
+            batch.derived(|story| if self.rules.heuristic { derive(story, &self.rules) } else { Vec::new() });
         derived.retain(|(session, statements)| {
             let is_known = |statement: &Statement| {
                 known.by_id.get(&statement.source.id).is_some_and(|known| **known == *statement)

@@ -17,8 +17,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::projects::{Project, Projects, shared_owner};
-use crate::batch::{Batch, ReadFrame};
-use crate::engine::{Projection, Store};
+use crate::batch::Batch;
+use crate::frame::ReadFrame;
+use crate::projection::{Projection, Store};
 use crate::table::{self, Table};
 
 const SCHEMA: &str = "
@@ -202,6 +203,14 @@ fn facts_of_call(origin: &Origin, call: &ToolCall) -> Vec<Fact> {
 impl Projection for Sessions {
     fn store(&self) -> &dyn Store {
         &self.table
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn hiding(&self) -> &'static str {
+        "DELETE FROM sessions WHERE id IN (SELECT id FROM erased_sessions)"
     }
 
     fn load(&self) -> Result<()> {

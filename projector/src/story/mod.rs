@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::step::{Act, Step, StepKind, is_commit, is_push};
-use crate::batch::ReadFrame;
+use crate::frame::ReadFrame;
 
 /// The stories of the latest sessions stay in memory up to this many steps. Others are read again when they grow.
 const CACHED_STEPS: usize = 30_000;

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::request::tickets;
 use crate::batch::Batch;
-use crate::engine::{Projection, Store};
+use crate::projection::{Projection, Store};
 use crate::sessions::shared_owner;
 use crate::story::Story;
 use crate::table::{self, Table, Writer};
@@ -187,8 +187,16 @@ impl Projection for Tasks {
         &self.table
     }
 
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn hiding(&self) -> &'static str {
+        "DELETE FROM tasks WHERE owner IN (SELECT id FROM erased_sessions) OR id IN (SELECT id FROM erased_actions)"
+    }
+
     fn load(&self) -> Result<()> {
-        // Readers keep tasks by their revision, so revisions go on rising through a rebuild.
+        // Readers keep tasks by their revision, so revisions go on rising when it is opened again.
         let stored = self.table.row("SELECT latest FROM revision", [], |row| Ok(row.get(0)?))?;
         self.revision.store(self.revision().max(stored.unwrap_or(0)) + 1, Ordering::Release);
         Ok(())

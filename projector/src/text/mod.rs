@@ -23,8 +23,9 @@ use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 use tantivy::{Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyDocument, Term};
 
 pub use self::view::{Block, Doc, View};
-use crate::batch::{Address, Batch};
-use crate::engine::{Projection, Store};
+use crate::batch::Batch;
+use crate::frame::Address;
+use crate::projection::{Projection, Store};
 use crate::sessions::shared_owner;
 use crate::words::Lexicon;
 
@@ -146,11 +147,12 @@ impl Store for Text {
         Ok(true)
     }
 
-    fn reset(&self, stamp: &str) -> Result<()> {
+    fn close(&self) {
+        self.open.lock().take().and_then(|open| open.writer).map(IndexWriter::wait_merging_threads);
+    }
+
+    fn create(&self, stamp: &str) -> Result<()> {
         let mut open = self.open.lock();
-        // A merge that is still running would write into the new folder.
-        open.take().and_then(|open| open.writer).map(IndexWriter::wait_merging_threads);
-        files::remove_dir(&self.folder)?;
         files::create_private_dir(&self.folder)?;
         let indexing = TextFieldIndexing::default().set_tokenizer("terms").set_fieldnorms(false);
         let mut schema = Schema::builder();
@@ -199,6 +201,15 @@ impl Store for Text {
 impl Projection for Text {
     fn store(&self) -> &dyn Store {
         self
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    /// It holds addresses, and the log withholds what was erased.
+    fn hiding(&self) -> &'static str {
+        ""
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {

@@ -13,7 +13,8 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::{Searcher, SegmentReader, Term};
 
 use super::{COLUMNS, ID, TERMS};
-use crate::Address;
+use crate::frame::Address;
+use crate::projection::damaged;
 
 /// Numbers a block within one [`View`].
 pub type Doc = u32;
@@ -126,7 +127,7 @@ impl View {
 
     /// How many blocks hold `term`, at most.
     pub fn holders(&self, term: &str) -> Result<usize> {
-        Ok(self.searcher.doc_freq(&Term::from_field_text(TERMS, term))? as usize)
+        Ok(self.searcher.doc_freq(&Term::from_field_text(TERMS, term)).map_err(damaged)? as usize)
     }
 
     /// Calls `visit`, in the order of their numbers, for the blocks that hold `term`, with how often they do.
@@ -136,8 +137,11 @@ impl View {
 
     fn postings(&self, term: &Term, mut visit: impl FnMut(Doc, Block, u32)) -> Result<()> {
         for (segment, reader) in self.each_segment() {
-            let index = reader.inverted_index(term.field())?;
-            let Some(mut postings) = index.read_block_postings(term, IndexRecordOption::WithFreqs)? else { continue };
+            let index = reader.inverted_index(term.field()).map_err(damaged)?;
+            let Some(mut postings) = index.read_block_postings(term, IndexRecordOption::WithFreqs).map_err(damaged)?
+            else {
+                continue;
+            };
             let blocks = &segment.unpacked().blocks;
             while !postings.docs().is_empty() {
                 for (at, &doc) in postings.docs().iter().enumerate().filter(|(_, doc)| !reader.is_deleted(**doc)) {
@@ -159,7 +163,7 @@ impl View {
     pub fn completions(&self, prefix: &str, limit: usize) -> Result<Vec<String>> {
         let mut found = BTreeSet::new();
         for (_, reader) in self.each_segment() {
-            let (index, mut taken) = (reader.inverted_index(TERMS)?, 0);
+            let (index, mut taken) = (reader.inverted_index(TERMS).map_err(damaged)?, 0);
             let mut terms = index.terms().range().ge(prefix).into_stream()?;
             while taken < limit && terms.advance() && terms.key().starts_with(prefix.as_bytes()) {
                 found.insert(String::from_utf8_lossy(terms.key()).into_owned());

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::prices::price;
 use crate::batch::Batch;
-use crate::engine::{Projection, Store};
+use crate::projection::{Projection, Store};
 use crate::table::Table;
 
 /// Every time zone's day starts on a quarter of an hour, so totals by the quarter can answer for any user.
@@ -105,6 +105,16 @@ impl Usage {
 impl Projection for Usage {
     fn store(&self) -> &dyn Store {
         &self.table
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn hiding(&self) -> &'static str {
+        "DELETE FROM responses WHERE session IN (SELECT hash FROM erased_sessions);
+         DELETE FROM quarters WHERE session IN (SELECT hash FROM erased_sessions);
+         DELETE FROM calls WHERE session IN (SELECT hash FROM erased_sessions)"
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Computed vectors on disk: a file for each model, of records `text hash, scale, values, checksum`.
 
 use std::fs::{self, File};
-use std::io::{BufReader, Read, Write};
-use std::path::Path;
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use backstory_ingest::files;
@@ -15,14 +15,59 @@ const BODY: usize = 8 + 4 + DIMENSIONS;
 const RECORD: usize = BODY + 4;
 const EXTENSION: &str = "vectors";
 
-/// Opens a model's file to append to, and passes each whole record to `found`.
-pub fn open(folder: &Path, model: u64, mut found: impl FnMut(u64, Vector)) -> Result<File> {
-    files::create_private_dir(folder)?;
-    let path = folder.join(format!("{model:016x}.{EXTENSION}"));
-    let file = files::open_private(&path)?;
-    file.set_len(file.metadata()?.len() / RECORD as u64 * RECORD as u64)?;
-    read(file, &mut found);
-    Ok(File::options().append(true).open(path)?)
+/// The one writer of the cache. Readers never create or change a file.
+pub struct VectorCache {
+    folder: PathBuf,
+    /// The model whose file is open.
+    open: Option<(u64, File)>,
+}
+
+impl VectorCache {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, open: None }
+    }
+
+    pub(super) fn add(&mut self, model: u64, text: u64, vector: &Vector) -> Result<()> {
+        let file = match self.open.take() {
+            Some((open_model, file)) if open_model == model => file,
+            _ => self.open_at_last_record(model)?,
+        };
+        append(&file, text, vector)?;
+        self.open = Some((model, file));
+        Ok(())
+    }
+
+    fn open_at_last_record(&self, model: u64) -> Result<File> {
+        files::create_private_dir(&self.folder)?;
+        let mut file = files::open_private(&path(&self.folder, model))?;
+        file.set_len(file.metadata()?.len() / RECORD as u64 * RECORD as u64)?;
+        file.seek(SeekFrom::End(0))?;
+        Ok(file)
+    }
+
+    /// Rewrites the file of every model with only the vectors of `texts`.
+    pub fn keep_only(self, texts: &FxHashSet<u64>) -> Result<()> {
+        let paths = fs::read_dir(self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)) {
+            let mut kept = Vec::new();
+            read(File::open(&path)?, |text, vector| {
+                drop(texts.contains(&text).then(|| append(&mut kept, text, &vector)));
+            });
+            files::write_atomically(&path, &kept)?;
+        }
+        Ok(())
+    }
+}
+
+fn path(folder: &Path, model: u64) -> PathBuf {
+    folder.join(format!("{model:016x}.{EXTENSION}"))
+}
+
+/// Passes each whole record of a model's file to `found`.
+pub fn load(folder: &Path, model: u64, found: impl FnMut(u64, Vector)) {
+    if let Ok(file) = File::open(path(folder, model)) {
+        read(file, found);
+    }
 }
 
 fn read(file: File, mut found: impl FnMut(u64, Vector)) {
@@ -40,22 +85,11 @@ fn checksum(body: &[u8]) -> [u8; 4] {
     (hash([body]) as u32).to_le_bytes()
 }
 
-pub fn append(mut file: impl Write, text: u64, vector: &Vector) -> std::io::Result<()> {
+fn append(mut file: impl Write, text: u64, vector: &Vector) -> std::io::Result<()> {
     let mut record =
         [&text.to_le_bytes()[..], &vector.scale.to_le_bytes(), &vector.values.map(|value| value as u8)].concat();
     record.extend(checksum(&record));
     file.write_all(&record)
-}
-
-/// Rewrites each file in `folder` with only the vectors of `texts`.
-pub fn purge(folder: &Path, texts: &FxHashSet<u64>) -> Result<()> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)) {
-        let mut kept = Vec::new();
-        read(File::open(&path)?, |text, vector| drop(texts.contains(&text).then(|| append(&mut kept, text, &vector))));
-        files::write_atomically(&path, &kept)?;
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -67,15 +101,16 @@ mod tests {
         let folder = tempfile::TempDir::new().unwrap();
         let texts = || {
             let mut texts = Vec::new();
-            let file = open(folder.path(), 7, |text, _| texts.push(text)).unwrap();
-            (texts, file)
+            load(folder.path(), 7, |text, _| texts.push(text));
+            texts
         };
-        let vector = Vector::quantize(&[1.0; DIMENSIONS]);
-        append(texts().1, 1, &vector).unwrap();
-        texts().1.write_all(&[9; RECORD + 30]).unwrap();
-        append(texts().1, 2, &vector).unwrap();
-        assert_eq!(texts().0, [1, 2]);
-        purge(folder.path(), &[2].into_iter().collect()).unwrap();
-        assert_eq!(texts().0, [2]);
+        assert!(texts().is_empty() && !path(folder.path(), 7).exists());
+        let (cache, vector) = (|| VectorCache::new(folder.path().into()), Vector::quantize(&[1.0; DIMENSIONS]));
+        cache().add(7, 1, &vector).unwrap();
+        File::options().append(true).open(path(folder.path(), 7)).unwrap().write_all(&[9; RECORD + 30]).unwrap();
+        cache().add(7, 2, &vector).unwrap();
+        assert_eq!(texts(), [1, 2]);
+        cache().keep_only(&[2].into_iter().collect()).unwrap();
+        assert_eq!(texts(), [2]);
     }
 }

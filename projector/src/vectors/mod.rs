@@ -20,13 +20,15 @@ use backstory_schemas::search::Kind;
 use backstory_schemas::status::VectorStatus;
 use backstory_schemas::{Time, hash};
 use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashSet;
 
+pub use self::cache::VectorCache;
 pub use self::hub::ModelSource;
 pub use self::model::{Threads, Vector};
 pub use self::space::{Space, Window};
-use crate::Address;
 use crate::batch::Batch;
-use crate::engine::{Projection, Store};
+use crate::frame::Address;
+use crate::projection::{Projection, Store};
 use crate::table::{self, Table};
 
 const SCHEMA: &str = "CREATE TABLE windows(block INTEGER, text INTEGER, address INTEGER, start INTEGER, end INTEGER,
@@ -105,16 +107,13 @@ impl Vectors {
         let _loading = self.loading.lock();
         if let Some(space) = self.space.write().take() {
             self.embedded.store(space.counts().1, Ordering::Relaxed);
-            space.retire();
         }
     }
 
-    /// Removes from the cache in `folder`, for every model, the vectors of all text that is in no window now.
-    pub fn purge(&self, folder: &Path) -> Result<()> {
-        self.unload();
-        let _loading = self.loading.lock();
+    /// The hashes of the windows' texts, which are the keys of their vectors.
+    pub fn texts(&self) -> Result<FxHashSet<u64>> {
         let texts = self.table.rows("SELECT text FROM windows", [], |row| Ok(row.get::<_, i64>(0)? as u64))?;
-        cache::purge(folder, &texts.into_iter().collect())
+        Ok(texts.into_iter().collect())
     }
 }
 
@@ -123,9 +122,23 @@ impl Projection for Vectors {
         &self.table
     }
 
+    fn version(&self) -> u32 {
+        1
+    }
+
+    /// It holds addresses, and the log withholds what was erased.
+    fn hiding(&self) -> &'static str {
+        ""
+    }
+
     fn load(&self) -> Result<()> {
         self.unload();
         Ok(())
+    }
+
+    fn release(&self) {
+        self.table.release();
+        self.unload();
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fs::File;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -15,11 +14,12 @@ use backstory_schemas::{Id, Time, hash};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
+use super::Settings;
+use super::cache::{self, VectorCache};
 use super::graph::Graph;
 use super::hub::ModelFiles;
 use super::model::{Model, Threads, Vector};
-use super::{Settings, cache};
-use crate::Address;
+use crate::frame::Address;
 
 #[derive(Clone)]
 pub struct Window {
@@ -84,8 +84,6 @@ pub struct Space {
     pub(super) settings: Settings,
     model: Model,
     contents: RwLock<Contents>,
-    /// None once the space is retired, so that a late vector of erased text is not written.
-    cache: Mutex<Option<File>>,
     graph: OnceLock<Graph>,
     growing: Mutex<()>,
     /// A search has been made that the graph would have served. Hooks never make one.
@@ -96,22 +94,16 @@ pub struct Space {
 impl Space {
     pub(super) fn load(files: &ModelFiles, settings: Settings) -> Result<Self> {
         let (model, mut contents) = (Model::load(files)?, Contents::default());
-        let cache = Some(cache::open(&settings.cache, model.id, |text, vector| contents.set(text, vector))?).into();
+        cache::load(&settings.cache, model.id, |text, vector| contents.set(text, vector));
         Ok(Self {
             settings,
             model,
             contents: contents.into(),
-            cache,
             graph: OnceLock::new(),
             growing: Mutex::new(()),
             graph_is_wanted: false.into(),
             query_threads: OnceLock::new(),
         })
-    }
-
-    pub(super) fn retire(&self) {
-        *self.cache.lock() = None;
-        self.contents.write().waiting.clear();
     }
 
     pub(super) fn add_windows(&self, windows: Vec<Window>) {
@@ -147,7 +139,7 @@ impl Space {
     }
 
     /// Embeds the window that is most wanted. Returns false if none was waiting.
-    pub fn embed_next(&self, log: &Snapshot, threads: &Threads) -> Result<bool> {
+    pub fn embed_next(&self, log: &Snapshot, threads: &Threads, cache: &Mutex<VectorCache>) -> Result<bool> {
         let mut contents = self.contents.write();
         let Some((_, _, number)) = contents.waiting.pop() else { return Ok(false) };
         let window = contents.windows[number as usize].0.clone();
@@ -157,15 +149,15 @@ impl Space {
             let (_, text) = events.iter().find(|event| event.id == window.block)?.body.block()?;
             text.get(window.span.start as usize..window.span.end as usize).map(str::to_owned)
         });
-        text.map_or(Ok(()), |text| self.store(&text, threads))?;
+        text.map_or(Ok(()), |text| self.store(&text, threads, cache))?;
         Ok(true)
     }
 
     /// Embeds `text` and keeps its vector, unless it has one.
-    pub fn store(&self, text: &str, threads: &Threads) -> Result<()> {
+    pub fn store(&self, text: &str, threads: &Threads, cache: &Mutex<VectorCache>) -> Result<()> {
         if self.stored(text).is_none() {
             let vector = self.model.embed(text, threads)?;
-            self.cache.lock().as_ref().map(|file| cache::append(file, hash([text]), &vector)).transpose()?;
+            cache.lock().add(self.model.id, hash([text]), &vector)?;
             self.contents.write().set(hash([text]), vector);
         }
         Ok(())
@@ -240,7 +232,6 @@ impl Space {
         embedded >= self.settings.graph_from
             && self.graph_is_wanted.load(Ordering::Relaxed)
             && self.in_graph() < embedded
-            && self.cache.lock().is_some()
     }
 
     /// Adds one vector to the graph if it lags. Returns whether it did.

@@ -18,7 +18,7 @@ use backstory_ingest::{repository, sources};
 use backstory_projector::sessions::Project;
 use backstory_schemas::Time;
 use backstory_schemas::event::{Effect, ToolCall};
-use backstory_schemas::moment::{Answer, Moment, Stage};
+use backstory_schemas::moment::{Answer, Injection, Injections, Moment, Stage};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -101,8 +101,19 @@ impl Memory {
 
     /// What a new session would be told at these moments.
     pub fn rehearse(&self, moments: &[Moment]) -> Result<Vec<Answer>> {
+        // An agent's settings can be tried before its first session.
+        let is_configured = |agent: &&String| self.settings().config.agents.contains_key(*agent);
+        let mut agents = moments.iter().map(|moment| &moment.agent).filter(|agent| !is_configured(agent));
+        agents.try_for_each(|agent| self.check_agent(agent))?;
         let mut state = State::default();
         moments.iter().map(|moment| self.respond(moment, &mut state, Time::now().plus(Time::MINUTE))).collect()
+    }
+
+    /// What hooks have said, to one session or to all.
+    pub fn injections(&self, Injections { session }: &Injections) -> Result<Vec<Injection>> {
+        let Some(name) = session else { return self.projections.offers.all() };
+        let session = self.session_named(name)?;
+        self.projections.offers.of_session(session.as_ref().map_or(name, |session| &session.id))
     }
 
     fn respond(&self, moment: &Moment, state: &mut State, deadline: Time) -> Result<Answer> {
@@ -192,19 +203,6 @@ impl Memory {
         let mut ready = self.recall.ready.lock();
         ready.retain(|_, _| !live.is_empty());
         ready.values().for_each(|ready| ready.release());
-        drop((live, ready));
-        self.projections.release();
-    }
-
-    /// Drops all that is in memory of what the log held, after an erasure.
-    pub fn start_afresh(&self) {
-        self.recall.live.lock().clear();
-        self.forget_ready();
-    }
-
-    /// Drops what was made from projections that have since been rebuilt.
-    pub fn forget_ready(&self) {
-        self.recall.ready.lock().clear();
     }
 }
 

@@ -95,6 +95,19 @@ impl Memory {
         Ok(())
     }
 
+    /// Makes ready the projects that `earlier` keeps ready, so that no hook waits once this takes its place.
+    pub fn warm_like(&self, earlier: &Self) -> Result<()> {
+        let roots: Vec<String> = earlier.recall.ready.lock().keys().cloned().collect();
+        for root in roots {
+            let (project, _) = self.project_at(&root);
+            let ready = self.ready(&project);
+            ready.lore(self, &project);
+            ready.past(self, &project)?;
+            ready.toolbox(self, &project)?;
+        }
+        Ok(())
+    }
+
     fn lores_in_use(&self) -> Vec<Arc<Lore>> {
         self.recall.ready.lock().values().filter_map(|ready| ready.lore.value.read().clone()).collect()
     }

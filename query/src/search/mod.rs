@@ -52,6 +52,7 @@ impl Scope<'_> {
 
 impl Memory {
     pub fn search(&self, search: &Search) -> Result<Vec<Hit>> {
+        self.check_filters(search.agent.as_deref(), search.since, search.until)?;
         ensure!(search.query.len() <= MAX_QUERY_BYTES, "the query is longer than 64 KB: search for a part of it");
         let owners =
             self.owner_hashes(search.project.as_deref(), search.session.as_deref(), search.agent.as_deref())?;
