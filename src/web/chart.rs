@@ -4,7 +4,7 @@ use askama::Template;
 use backstory_schemas::usage::UsageRow;
 use jiff::civil::Date;
 
-use super::page::Html;
+use super::html::Html;
 
 /// With more bars than this, a bar stands for several days.
 const MAX_BARS: i64 = 120;

@@ -12,7 +12,7 @@ use backstory_schemas::{Id, Time};
 
 use super::diff::Diff;
 use super::format::{Number, Text, When};
-use super::page::Html;
+use super::html::Html;
 use super::params::encode;
 use super::parts::Pager;
 use super::{App, highlight, injection};

@@ -12,9 +12,8 @@ use backstory_schemas::search::{Show, Shown};
 use backstory_schemas::tool::{ChangeTools, Tool, ToolRequest};
 
 use super::page::{Page, respond};
+use super::parts::READ_ONLY;
 use super::{App, Params};
-
-pub const READ_ONLY: &str = "An agent started this dashboard, so it is read-only. To change anything, run `backstory web` in your own terminal.";
 
 fn curation(form: &Params) -> Result<Curation> {
     Ok(match form.get("change") {

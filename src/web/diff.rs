@@ -6,7 +6,7 @@ use backstory_schemas::text::{clip, inert};
 use similar::{ChangeTag, TextDiff};
 
 use super::highlight;
-use super::page::Html;
+use super::html::Html;
 
 const CONTEXT_LINES: usize = 3;
 const MAX_LINES: usize = 200;

@@ -4,8 +4,8 @@ use backstory_schemas::Time;
 use backstory_schemas::text::{file_name, line};
 use jiff::tz::TimeZone;
 
+use super::html::Html;
 use super::markdown;
-use super::page::Html;
 
 /// `950`, `12.3k`, `450M`.
 pub fn compact(value: f64) -> String {

@@ -1,6 +1,6 @@
 //! Colour for code: comments, strings, numbers and the keywords that common languages share.
 
-use super::page::Html;
+use super::html::Html;
 
 const KEYWORDS: &[&str] = &[
     "as",

@@ -11,7 +11,7 @@ use backstory_schemas::search::{Show, Shown};
 
 use super::App;
 use super::format::{Number, Text, When};
-use super::page::Html;
+use super::html::Html;
 
 #[derive(Template)]
 #[template(path = "injection.html")]

@@ -4,7 +4,7 @@ use backstory_schemas::text::inert;
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::highlight;
-use super::page::Html;
+use super::html::Html;
 
 pub fn render(text: &str) -> Html {
     let text = inert(text);

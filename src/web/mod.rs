@@ -10,6 +10,7 @@ mod diff;
 mod format;
 mod guard;
 mod highlight;
+mod html;
 mod injection;
 mod markdown;
 mod page;

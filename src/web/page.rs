@@ -1,43 +1,12 @@
-//! Markup, and the frame around every view.
-
-use std::fmt;
+//! The frame around every view.
 
 use anyhow::Result;
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
+use super::html::Html;
 use super::parts;
-
-/// Markup in which all stored text is already escaped. Templates escape every other type.
-#[derive(Clone, Default)]
-pub struct Html(pub String);
-
-impl Html {
-    pub fn of(template: impl Template) -> Self {
-        Self(template.to_string())
-    }
-
-    /// Adds `text`, escaped.
-    pub fn text(&mut self, text: &str) {
-        let Ok(escaped) = askama::filters::escape(text, askama::filters::Html);
-        self.0 += &escaped.to_string();
-    }
-
-    pub fn element(&mut self, tag: &'static str, class: &'static str, text: &str) {
-        self.0 += &format!("<{tag} class=\"{class}\">");
-        self.text(text);
-        self.0 += &format!("</{tag}>");
-    }
-}
-
-impl fmt::Display for Html {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl askama::filters::HtmlSafe for Html {}
 
 /// The navigation: each section's name, its address, and the strokes of its icon.
 const SECTIONS: &[(&str, &str, &str)] = &[

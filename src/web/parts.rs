@@ -11,9 +11,11 @@ use backstory_schemas::text::file_name;
 use backstory_schemas::tool::ToolReport;
 
 use super::format::{Number, Text, When, duration, money};
-use super::page::Html;
+use super::html::Html;
 use super::params::encode;
 use super::{App, Params};
+
+pub const READ_ONLY: &str = "An agent started this dashboard, so it is read-only. To change anything, run `backstory web` in your own terminal.";
 
 #[derive(Template)]
 #[template(path = "empty.html")]
@@ -111,9 +113,7 @@ pub fn tool(app: &App, report: &ToolReport) -> Html {
 
 /// Says why there are no buttons, if there are none.
 pub fn read_only_notice(app: &App) -> Html {
-    Html(
-        app.agent.map(|_| format!("<p class=\"notice\">{}</p>", super::curate::READ_ONLY.inline())).unwrap_or_default(),
-    )
+    Html(app.agent.map(|_| format!("<p class=\"notice\">{}</p>", READ_ONLY.inline())).unwrap_or_default())
 }
 
 #[derive(Template)]

@@ -76,6 +76,14 @@ fn check(rows: &[(&str, &str)]) {
 }
 
 #[test]
+fn a_bare_name_is_searched_for() {
+    for name in ["EntityAct", "src/buy.ts", "no \"such\" name"] {
+        assert_eq!(evaluate(name, false), evaluate(&format!("(graph-search {name:?})"), false));
+    }
+    assert!(evaluate("gift", false).unwrap().text.contains("src/gift.ts"));
+}
+
+#[test]
 fn the_map_answers_questions() {
     check(&[
         ("(@ project :modules :path)", r#"("src/act.ts" "src/buy.ts" "src/gift.ts")"#),
@@ -86,7 +94,6 @@ fn the_map_answers_questions() {
         ("(@ project :relationships :implements :from)", r#"("Buy")"#),
         ("(length (@ project :relationships :contains))", "7"),
         (r#"(@ (graph-search "entityact" 'class) :line)"#, "(2)"),
-        ("no such name", "()"),
         (r#"(@ (graph-search "r" 'function) :name)"#, r#"("run" "wrap")"#),
         (r#"(list (implements? "Gift" "Timed") (extends? "Gift" "Timed") (extends? "Buy" "Act"))"#, "(#t #f #f)"),
         (r#"(map (lambda (x) (imports? "gift" x)) '("buy" "Buy" "react" "act" "re"))"#, "(#t #t #t #f #f)"),

@@ -12,7 +12,8 @@ use backstory_schemas::usage::UsageQuery;
 use indicatif::DecimalBytes;
 
 use crate::web::format::{Number, Text, When, compact};
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::{App, Params, chart, parts};
 
 const TASKS: usize = 10;

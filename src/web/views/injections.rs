@@ -5,7 +5,8 @@ use askama::Template;
 use backstory_schemas::moment::{Injection, Injections};
 
 use crate::web::format::{Number, When};
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::{App, Params, injection, parts};
 
 const PAGE: usize = 25;

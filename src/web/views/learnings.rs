@@ -6,7 +6,8 @@ use backstory_schemas::Id;
 use backstory_schemas::learning::{Learning, LearningFilter, LearningKind, Standing};
 
 use crate::web::format::Number;
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
 

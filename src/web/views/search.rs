@@ -6,7 +6,8 @@ use backstory_schemas::search::{Hit, Kind, Mode, Search};
 use backstory_schemas::text::inert;
 
 use crate::web::format::{Text, When};
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
 

@@ -9,7 +9,8 @@ use backstory_schemas::task::Task;
 use backstory_schemas::text::inert;
 
 use crate::web::format::{Number, Text, When, duration, money};
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::{App, Params, conversation, parts};
 
 const GONE: &str = "Nothing has this id. It may have been forgotten.";

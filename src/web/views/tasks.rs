@@ -5,7 +5,8 @@ use askama::Template;
 use backstory_schemas::task::{Task, TaskFilter, TaskStatus};
 
 use crate::web::format::When;
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
 

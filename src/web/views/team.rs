@@ -8,7 +8,8 @@ use backstory_schemas::task::{Task, TaskFilter};
 use backstory_schemas::team::{ItemKind, PreviewItem, TeamRequest, TeamStatus};
 
 use crate::web::format::{Number, Text, When};
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
 

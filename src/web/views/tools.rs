@@ -8,7 +8,8 @@ use backstory_schemas::tool::{ListTools, ToolReport};
 
 use crate::web::chart::{self, Bar};
 use crate::web::format::{Number, When};
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
 

@@ -6,7 +6,8 @@ use backstory_schemas::usage::{Grouping, UsageQuery, UsageReport, UsageRow};
 
 use crate::web::chart::{self, Bar, Series};
 use crate::web::format::{Number, compact, money};
-use crate::web::page::{Html, Page};
+use crate::web::html::Html;
+use crate::web::page::Page;
 use crate::web::parts::{self, Filter};
 use crate::web::{App, Params};
 
