@@ -1,8 +1,9 @@
-// backstory's plugin for OpenCode. `backstory init` writes this file, and `backstory uninstall` deletes it.
+// backstory's plugin for OpenCode 1 and 2. `backstory init` writes this file, and `backstory uninstall` deletes it.
 // It forwards moments to backstory-hook and passes the answers on. Only a guard's denial throws.
 
 import { execFile } from "node:child_process";
-import type { Plugin } from "@opencode-ai/plugin";
+import type { Plugin as Version2 } from "@opencode/plugin";
+import type { Plugin as Version1 } from "@opencode-ai/plugin";
 
 const HOOK: string = "backstory-hook";
 
@@ -59,7 +60,8 @@ function harmless<A extends unknown[]>(hook: (...given: A) => Promise<void>): (.
   return (...given) => hook(...given).catch(() => {});
 }
 
-export const Backstory: Plugin = async ({ client, directory }) => {
+/** The sessions of one directory, and what memory has to tell them. */
+function follow(directory: string, notify: (notice: string) => void) {
   const sessions = new Map<string, Session>();
 
   function session(id: string): Session {
@@ -73,7 +75,7 @@ export const Backstory: Plugin = async ({ client, directory }) => {
     const subagent = root === id ? undefined : id;
     const answer = await callHook({ agent: "opencode", session: root, subagent, cwd: directory, planning, ...stage });
     if (answer.context) waiting.push(answer.context);
-    if (answer.notice) client.tui.showToast({ body: { message: answer.notice, variant: "info" } }).catch(() => {});
+    if (answer.notice) notify(answer.notice);
     return answer;
   }
 
@@ -93,6 +95,38 @@ export const Backstory: Plugin = async ({ client, directory }) => {
     return session(id).waiting.splice(0).join("\n\n");
   }
 
+  /** Returns the context that goes with the prompt. */
+  async function prompted(id: string, prompt: string): Promise<string> {
+    await start(id);
+    // A subagent's prompt is its parent's words, not the user's.
+    if (prompt && session(id).root === id) await ask(id, { moment: "prompt", prompt });
+    return takeContext(id);
+  }
+
+  /** Throws if a guard denies the call. */
+  async function beforeTool(id: string, tool: string, input: unknown): Promise<void> {
+    await start(id);
+    const thinking = session(id).thinking || undefined;
+    const { deny } = await ask(id, { moment: "before_tool", tool, input: input ?? {}, thinking });
+    if (deny) throw new Error(`Denied by a rule.\n${deny}`);
+  }
+
+  async function afterTool(id: string, tool: string, input: unknown, output: string, failed: boolean): Promise<void> {
+    await ask(id, { moment: "after_tool", tool, input: input ?? {}, output: ends(output), failed });
+  }
+
+  const endAll = harmless(async () => {
+    await Promise.all([...sessions.keys()].map(end));
+  });
+
+  return { session, prompted, beforeTool, afterTool, takeContext, end, endAll };
+}
+
+const server: Version1 = async ({ client, directory }) => {
+  const { session, prompted, beforeTool, afterTool, takeContext, end, endAll } = follow(directory, (message) => {
+    client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
+  });
+
   return {
     event: harmless(async ({ event }) => {
       if (event.type === "session.created") {
@@ -108,54 +142,88 @@ export const Backstory: Plugin = async ({ client, directory }) => {
         if (part.type === "step-start") session(part.sessionID).thinking = "";
         // A tool that throws never reaches `tool.execute.after`.
         if (part.type === "tool" && part.state.status === "error" && !part.state.error.startsWith("Denied by a rule")) {
-          const { input, error } = part.state;
-          await ask(part.sessionID, {
-            moment: "after_tool",
-            tool: part.tool,
-            input,
-            output: ends(error),
-            failed: true,
-          });
+          await afterTool(part.sessionID, part.tool, part.state.input, part.state.error, true);
         }
       }
     }),
 
     "chat.message": harmless(async ({ sessionID }, { message, parts }) => {
-      const state = session(sessionID);
-      state.planning = message.agent === "plan";
-      await start(sessionID);
-      const prompt = parts.flatMap((part) => (part.type === "text" && !part.synthetic ? [part.text] : [])).join("\n");
-      // A subagent's prompt is its parent's words, not the user's.
-      if (prompt && state.root === sessionID) await ask(sessionID, { moment: "prompt", prompt });
+      session(sessionID).planning = message.agent === "plan";
       const last = parts.at(-1);
-      const text = last && takeContext(sessionID);
+      if (!last) return;
+      const typed = parts.flatMap((part) => (part.type === "text" && !part.synthetic ? [part.text] : []));
+      const text = await prompted(sessionID, typed.join("\n"));
       // Parts are ordered by their ids.
       if (text)
         parts.push({ id: `${last.id}b`, sessionID, messageID: message.id, type: "text", text, synthetic: true });
     }),
 
-    "tool.execute.before": async (call, output) => {
-      let denial: Answer["deny"];
-      await harmless(async () => {
-        const { sessionID, tool } = call;
-        await start(sessionID);
-        const thinking = session(sessionID).thinking || undefined;
-        denial = (await ask(sessionID, { moment: "before_tool", tool, input: output.args ?? {}, thinking })).deny;
-      })();
-      if (denial) throw new Error(`Denied by a rule.\n${denial}`);
-    },
+    "tool.execute.before": (call, output) => beforeTool(call?.sessionID, call?.tool, output?.args),
 
     "tool.execute.after": harmless(async ({ sessionID, tool, args }, result) => {
       // An MCP tool's result is a list of blocks instead. What waits goes with the next result.
       if (typeof result.output !== "string") return;
-      const failed = Boolean(result.metadata?.exit);
-      await ask(sessionID, { moment: "after_tool", tool, input: args ?? {}, output: ends(result.output), failed });
+      await afterTool(sessionID, tool, args, result.output, Boolean(result.metadata?.exit));
       const context = takeContext(sessionID);
       if (context) result.output += `\n\n${context}`;
     }),
 
-    dispose: harmless(async () => {
-      await Promise.all([...sessions.keys()].map(end));
-    }),
+    dispose: endAll,
   };
 };
+
+const setup: Version2.Plugin["setup"] = async (opencode) => {
+  // Version 1 calls this too, without the parts that run sessions.
+  if (!opencode.session) return;
+  // A plugin in version 2's server has no way to the user's screen.
+  const memory = follow(opencode.location.directory, () => {});
+  const { session, takeContext } = memory;
+  const stop = new AbortController();
+
+  void harmless(async () => {
+    for await (const event of opencode.event.subscribe({ signal: stop.signal })) {
+      if (event.type === "session.step.started") session(event.data.sessionID).thinking = "";
+      if (event.type === "session.reasoning.ended") session(event.data.sessionID).thinking = event.data.text;
+      if (event.type === "session.deleted") await memory.end(event.data.sessionID);
+      if (event.type === "session.compaction.ended")
+        Object.assign(session(event.data.sessionID), { fresh: true, started: false });
+    }
+  })();
+
+  await opencode.session.hook(
+    "prompt",
+    harmless(async ({ sessionID, prompt }) => {
+      const state = session(sessionID);
+      const { parentID, agent, tokens } = await opencode.session.get({ sessionID });
+      state.root = parentID ? session(parentID).root : sessionID;
+      state.planning = agent === "plan";
+      state.fresh ||= tokens.output === 0;
+      const text = await memory.prompted(sessionID, prompt.text);
+      if (text) await opencode.session.synthetic({ sessionID, text, resume: false });
+    }),
+  );
+
+  await opencode.tool.hook("execute.before", (call) => memory.beforeTool(call.sessionID, call.tool, call.input));
+
+  await opencode.tool.hook(
+    "execute.after",
+    harmless(async (call) => {
+      const { sessionID, tool, input } = call;
+      if (call.status === "error") return memory.afterTool(sessionID, tool, input, call.error.message, true);
+      const { content = [], metadata } = call.result;
+      const blocks = typeof content === "string" ? [{ type: "text" as const, text: content }] : content;
+      const output = blocks.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
+      await memory.afterTool(sessionID, tool, input, output, Boolean(metadata?.exit));
+      // Without content the model is given the structured output, which content of ours would replace.
+      const text = blocks.length > 0 && takeContext(sessionID);
+      if (text) call.result = { ...call.result, content: [...blocks, { type: "text", text }] };
+    }),
+  );
+
+  return () => {
+    stop.abort();
+    return memory.endAll();
+  };
+};
+
+export default { id: "backstory", server, setup };

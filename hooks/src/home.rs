@@ -34,6 +34,11 @@ impl Home {
         self.state.join("service.log")
     }
 
+    /// The price list that the user last had refreshed.
+    pub fn prices_file(&self) -> PathBuf {
+        self.state.join("prices.json")
+    }
+
     /// In the state folder, unless that makes too long a path for a socket.
     pub fn socket(&self) -> Result<PathBuf> {
         // Everyone must arrive at the same socket, however they spell the folder.

@@ -23,7 +23,7 @@ static IS_SESSION_START: AtomicBool = AtomicBool::new(false);
 /// `--moment` reads a [`Moment`] and prints the answer as it is.
 pub fn run() -> ! {
     let began = Time::now();
-    std::panic::set_hook(Box::new(|_| std::process::exit(0)));
+    std::panic::set_hook(Box::new(|_| std::process::exit(payload::silent_status())));
     match std::env::args().nth(1).as_deref() {
         Some("--help" | "-h") => leave(HELP),
         Some("--version" | "-V") => leave(concat!("backstory-hook ", env!("CARGO_PKG_VERSION"), "\n")),
@@ -47,7 +47,7 @@ pub fn is_disabled() -> bool {
 fn leave(output: &str) -> ! {
     let mut stdout = std::io::stdout().lock();
     drop(stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush()));
-    std::process::exit(0)
+    std::process::exit(if output.is_empty() { payload::silent_status() } else { 0 })
 }
 
 fn answer(began: Time) -> Result<String> {

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use backstory_ingest::Policy;
 use backstory_ingest::log::Reader;
 use backstory_projector::learnings::Rules;
+use backstory_projector::usage::Prices;
 use backstory_projector::{Projections, vectors};
 use backstory_schemas::config::Config;
 
@@ -30,6 +31,7 @@ pub struct Settings {
     pub config: Config,
     pub policy: Policy,
     pub rules: Arc<Rules>,
+    pub prices: Prices,
     /// None if vectors are turned off.
     pub vectors: Option<vectors::Settings>,
     /// This machine's host name.

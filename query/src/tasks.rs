@@ -6,7 +6,6 @@ use anyhow::Result;
 use backstory_projector::edits::line_hashes;
 use backstory_projector::sessions::Project;
 use backstory_projector::tasks::StoredTask;
-use backstory_projector::usage::price;
 use backstory_schemas::task::{Stale, Task, TaskFilter};
 use backstory_schemas::text::within;
 use backstory_schemas::{Id, Time};
@@ -66,12 +65,9 @@ impl Memory {
                 task.started,
                 next.map_or(Time(i64::MAX), |next| next.plus(-1)),
             )?;
-            let mut by_model = std::collections::BTreeMap::<String, backstory_schemas::usage::Tokens>::new();
-            spent.into_iter().for_each(|spent| *by_model.entry(spent.model).or_default() += spent.tokens);
-            by_model.values().for_each(|tokens| task.tokens += *tokens);
-            let prices = &self.settings().config.prices;
-            let costs = by_model.iter().map(|(model, tokens)| Some(price(model, prices)?.of(*tokens)));
-            task.cost = costs.sum::<Option<f64>>().map(f64::abs);
+            spent.iter().for_each(|spent| task.tokens += spent.tokens);
+            let costs = spent.iter().map(|spent| self.cost_of(spent)).collect::<Result<Vec<_>>>()?;
+            task.cost = costs.into_iter().sum::<Option<f64>>().map(f64::abs);
         }
         Ok(task)
     }

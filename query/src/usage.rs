@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use backstory_ingest::log::session_hash;
-use backstory_projector::usage::price;
+use backstory_projector::usage::{Prices, Spent};
 use backstory_schemas::usage::{Grouping, UsageQuery, UsageReport, UsageRow};
 use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
@@ -20,31 +20,37 @@ fn zone(name: Option<&str>) -> TimeZone {
 fn add(row: &mut UsageRow, part: &UsageRow) {
     row.tokens += part.tokens;
     row.cost = row.cost.zip(part.cost).map(|(sum, cost)| sum + cost);
+    row.lower_bound |= part.lower_bound;
     row.known_cost += part.cost.unwrap_or(0.0);
     (row.calls, row.failures) = (row.calls + part.calls, row.failures + part.failures);
 }
 
 impl Memory {
+    /// None if the model has no price in the mode that it ran in.
+    pub(crate) fn cost_of(&self, spent: &Spent) -> Result<Option<f64>> {
+        let price = self.settings().prices.of(&spent.model, spent.fast);
+        let cost = price.map(|price| self.projections.usage.cost(spent, price)).transpose()?;
+        Ok(cost.or((spent.tokens.total() == 0).then_some(0.0)))
+    }
+
     pub fn usage(&self, query: &UsageQuery) -> Result<UsageReport> {
         self.check_filters(query.agent.as_deref(), query.since, query.until)?;
         let owners = self.owner_hashes(query.project.as_deref(), query.session.as_deref(), query.agent.as_deref())?;
         let in_scope = |session: u64| owners.as_ref().is_none_or(|owners| owners.contains(&session));
-        let (settings, zone, projects) =
-            (self.settings(), zone(query.zone.as_deref()), self.projections.sessions.projects());
+        self.settings().prices.notice_refresh();
+        let (zone, projects) = (zone(query.zone.as_deref()), self.projections.sessions.projects());
         let sessions: FxHashMap<u64, _> =
             self.projections.sessions.all().into_iter().map(|session| (session_hash(&session.id), session)).collect();
         let empty = |key: &str| UsageRow { key: key.into(), cost: Some(0.0), ..UsageRow::default() };
         let (mut rows, mut totals, mut unpriced) =
             (BTreeMap::<String, UsageRow>::new(), empty("total"), BTreeSet::new());
-        let mut prices = FxHashMap::default();
         for spent in
             self.projections.usage.spent(query.since, query.until)?.into_iter().filter(|spent| in_scope(spent.session))
         {
-            let known =
-                *prices.entry(spent.model.clone()).or_insert_with(|| price(&spent.model, &settings.config.prices));
-            let cost = known.map(|price| price.of(spent.tokens)).or((spent.tokens.total() == 0).then_some(0.0));
-            unpriced.extend(cost.is_none().then(|| spent.model.clone()));
-            let part = UsageRow { tokens: spent.tokens, cost, calls: spent.responses, ..UsageRow::default() };
+            let cost = self.cost_of(&spent)?;
+            unpriced.extend(cost.is_none().then(|| Prices::name(&spent.model, spent.fast)));
+            let (tokens, lower_bound) = (spent.tokens, spent.partial);
+            let part = UsageRow { tokens, cost, lower_bound, calls: spent.responses, ..UsageRow::default() };
             add(&mut totals, &part);
             let session = sessions.get(&spent.session);
             let key = match query.by {

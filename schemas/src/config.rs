@@ -115,7 +115,11 @@ section!(Llm {
     model: String = String::new(),
     /// The name of the environment variable that holds the key. No other is read.
     api_key_env: String = String::new(),
+    /// A file that holds the key, for a service that does not start from your shell. It goes before `api_key_env`.
+    api_key_file: String = String::new(),
     daily_tokens: u64 = 200_000,
+    /// The most that one answer may take, with the model's reasoning.
+    answer_tokens: u32 = 4000,
     timeout_seconds: u64 = 60,
     /// A task is settled once it has been left alone this long.
     settle_seconds: u64 = 900,
@@ -166,14 +170,7 @@ impl Config {
                 return Err(format!("recall.threshold is {}, and must be from 0 to 1", recall.threshold));
             }
         }
-        let is_absurd = |price: &Price| {
-            [price.cache_write, price.cache_write_1h, price.cache_read]
-                .into_iter()
-                .flatten()
-                .chain([price.input, price.output])
-                .any(|dollars| !(0.0..1e6).contains(&dollars))
-        };
-        if let Some((model, _)) = self.prices.iter().find(|(_, price)| is_absurd(price)) {
+        if let Some((model, _)) = self.prices.iter().find(|(_, price)| !price.is_plausible()) {
             return Err(format!("the prices of {model} must be dollars per million tokens, from 0 up"));
         }
         match (self.llm.url.is_empty(), self.llm.model.is_empty(), self.learnings.mode) {

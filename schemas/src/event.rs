@@ -2,7 +2,7 @@
 
 use crate::record::Action;
 use crate::search::Kind;
-use crate::usage::Tokens;
+use crate::usage::{Billing, Tokens};
 use crate::{Id, Time, data, words};
 
 data! {
@@ -33,10 +33,18 @@ data! {
             outcome: Outcome,
         },
         /// A response may be reported more than once; the largest counts stand.
-        Usage { response: String, model: String, tokens: Tokens },
+        Usage {
+            response: String,
+            model: String,
+            tokens: Tokens,
+            #[serde(flatten)]
+            billing: Billing,
+        },
         /// Something that the client wrote about the conversation.
         Note { kind: NoteKind, text: String },
         Mark { mark: Mark },
+        /// The user took back the conversation from `since` to this event's time, both included.
+        Withdrawn { since: Time },
         #[serde(skip)]
         Action(Box<Action>),
     }
@@ -131,7 +139,7 @@ impl Body {
             Self::ToolCall(call) => (Kind::ToolInput, &call.text),
             Self::ToolResult { text, .. } => (Kind::ToolResult, text),
             Self::Note { text, .. } => (Kind::Note, text),
-            Self::Usage { .. } | Self::Mark { .. } | Self::Action(_) => return None,
+            Self::Usage { .. } | Self::Mark { .. } | Self::Withdrawn { .. } | Self::Action(_) => return None,
         };
         (!text.trim_ascii().is_empty()).then_some((kind, text))
     }

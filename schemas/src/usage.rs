@@ -15,6 +15,24 @@ data! {
         pub cache_read: u64,
     }
 
+    /// What else bears on how a response is counted.
+    #[derive(Copy, Default)]
+    #[serde(default)]
+    pub struct Billing {
+        /// It ran in the provider's fast or priority mode, which has its own price.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub fast: bool,
+        /// It was reported before it had ended, so its output may have been longer.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub partial: bool,
+        /// Other responses may have the same id, as behind some relays.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub shared_id: bool,
+        /// The tokens are the sum of this many responses.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub sum_of: Option<u64>,
+    }
+
     /// US dollars per million tokens.
     #[derive(Copy)]
     #[serde(deny_unknown_fields)]
@@ -22,11 +40,25 @@ data! {
         pub input: f64,
         pub output: f64,
         /// 1.25 times `input` if absent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub cache_write: Option<f64>,
         /// Twice `input` if absent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub cache_write_1h: Option<f64>,
         /// A tenth of `input` if absent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub cache_read: Option<f64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub long_context: Option<LongContext>,
+    }
+
+    /// The prices of a whole response whose prompt has more than `above` tokens. The cache's rise as `input` does.
+    #[derive(Copy)]
+    #[serde(deny_unknown_fields)]
+    pub struct LongContext {
+        pub above: u64,
+        pub input: f64,
+        pub output: f64,
     }
 
     #[derive(Default)]
@@ -59,6 +91,8 @@ data! {
         pub cost: Option<f64>,
         /// The cost of the models that have a price.
         pub known_cost: f64,
+        /// Whether `output` and the costs are lower bounds, since a response was recorded before it had ended.
+        pub lower_bound: bool,
         /// Responses, or for a tool its calls.
         pub calls: u64,
         pub failures: u64,
@@ -91,8 +125,13 @@ impl Tokens {
         }
     }
 
+    /// All that the model was given.
+    pub fn prompt(self) -> u64 {
+        self.input.saturating_add(self.cache_write).saturating_add(self.cache_read)
+    }
+
     pub fn total(self) -> u64 {
-        [self.output, self.cache_write, self.cache_read].into_iter().fold(self.input, u64::saturating_add)
+        self.prompt().saturating_add(self.output)
     }
 }
 
@@ -103,6 +142,34 @@ impl std::ops::AddAssign for Tokens {
 }
 
 impl Price {
+    /// The price of responses whose prompt has this many tokens.
+    pub fn at(self, prompt: u64) -> Self {
+        match self.long_context.filter(|long| prompt > long.above && self.input > 0.0) {
+            Some(long) => Self { output: long.output, long_context: None, ..self.times(long.input / self.input) },
+            None => Self { long_context: None, ..self },
+        }
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        let scaled = |price: Option<f64>| price.map(|price| price * factor);
+        let long = |long: LongContext| LongContext { input: long.input * factor, output: long.output * factor, ..long };
+        Self {
+            input: self.input * factor,
+            output: self.output * factor,
+            cache_write: scaled(self.cache_write),
+            cache_write_1h: scaled(self.cache_write_1h),
+            cache_read: scaled(self.cache_read),
+            long_context: self.long_context.map(long),
+        }
+    }
+
+    /// Whether every price is from 0 up to a dollar a token.
+    pub fn is_plausible(&self) -> bool {
+        let long = self.long_context.iter().flat_map(|long| [long.input, long.output]);
+        let cache = [self.cache_write, self.cache_write_1h, self.cache_read].into_iter().flatten();
+        cache.chain(long).chain([self.input, self.output]).all(|dollars| (0.0..1e6).contains(&dollars))
+    }
+
     pub fn of(&self, tokens: Tokens) -> f64 {
         let priced = [
             (tokens.input, self.input),

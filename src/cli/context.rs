@@ -8,12 +8,21 @@ use serde::Serialize;
 
 /// Agents set these for the commands that they run.
 const AGENT_VARIABLES: &[(&str, &str)] = &[
-    ("CLAUDECODE", "claude"),
+    ("CLAUDE_CODE_CHILD_SESSION", "claude"),
     ("CODEX_THREAD_ID", "codex"),
     ("CODEX_SANDBOX", "codex"),
     ("OPENCODE", "opencode"),
     ("GEMINI_CLI", "gemini"),
+    ("COPILOT_CLI", "copilot"),
+    ("CURSOR_AGENT", "cursor"),
 ];
+
+/// The agent whose shell has these variables set.
+fn agent_of_shell(is_set: impl Fn(&str) -> bool, has_terminal: bool) -> Option<&'static str> {
+    let named = AGENT_VARIABLES.iter().find(|(name, _)| is_set(name)).map(|(_, agent)| *agent);
+    // Older releases of Claude Code set only this one, which its editor extensions set in the user's terminal too.
+    named.or((is_set("CLAUDECODE") && !has_terminal).then_some("claude"))
+}
 
 pub enum Outcome {
     Done,
@@ -39,10 +48,8 @@ impl Context {
 
     /// The agent whose shell this runs in.
     pub fn agent(&self) -> Option<&'static str> {
-        AGENT_VARIABLES
-            .iter()
-            .find(|(name, _)| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
-            .map(|(_, agent)| *agent)
+        let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        agent_of_shell(is_set, std::io::stdin().is_terminal())
     }
 
     /// Refuses what only the user may do.
@@ -115,5 +122,21 @@ impl Context {
             bail!("nothing was changed");
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_editors_terminal_is_the_users_own() {
+        for (variables, has_terminal, agent) in [
+            (&["CLAUDECODE"][..], true, None),
+            (&["CLAUDECODE"], false, Some("claude")),
+            (&["CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION"], true, Some("claude")),
+            (&["CLAUDECODE", "CURSOR_AGENT"], true, Some("cursor")),
+            (&[], false, None),
+        ] {
+            assert_eq!(super::agent_of_shell(|name| variables.contains(&name), has_terminal), agent, "{variables:?}");
+        }
     }
 }

@@ -11,6 +11,7 @@ mod inject;
 mod learnings;
 mod map;
 mod mcp;
+mod prices;
 mod projects;
 mod search;
 mod service;
@@ -63,6 +64,8 @@ enum Command {
     Projects(projects::Args),
     /// Report tokens, cost and tool calls
     Usage(usage::Args),
+    /// List the prices that `usage` applies, or refresh them
+    Prices(prices::Args),
     /// Open the dashboard
     Web(web::Args),
     /// Store a rule for your agents
@@ -117,6 +120,7 @@ pub fn run() -> Result<Outcome> {
         Command::Why(args) => why::run(context, args),
         Command::Tasks(args) => tasks::run(context, args),
         Command::Projects(args) => projects::run(context, args),
+        Command::Prices(args) => prices::run(context, args),
         Command::Usage(args) => usage::run(context, args),
         Command::Web(args) => web::run(context, args),
         Command::Remember(args) => learnings::remember(context, args),

@@ -27,18 +27,24 @@ fn render(report: &UsageReport, by: Grouping) -> String {
         );
     }
     let cells = |row: &UsageRow| {
-        let counts = [row.tokens.input, row.tokens.output, row.tokens.cache_write, row.tokens.cache_read].map(number);
+        let at_least = if row.lower_bound { "≥" } else { "" };
+        let [input, output, cache_write, cache_read] =
+            [row.tokens.input, row.tokens.output, row.tokens.cache_write, row.tokens.cache_read].map(number);
         let cost = if row.cost.is_none() && row.known_cost > 0.0 {
             format!("{} + unknown", dollars(Some(row.known_cost)))
         } else {
             dollars(row.cost)
         };
-        [row.key.clone()].into_iter().chain(counts).chain([cost]).collect()
+        let cost = if row.known_cost > 0.0 { format!("{at_least}{cost}") } else { cost };
+        vec![row.key.clone(), input, format!("{at_least}{output}"), cache_write, cache_read, cost]
     };
     let mut text = table(&["", ">Input", ">Output", ">Cache write", ">Cache read", ">Cost"], rows.map(cells));
+    if report.totals.lower_bound {
+        text += "\n≥ marks a lower bound: the agent recorded some responses before they had ended.";
+    }
     if !report.unpriced.is_empty() {
         text += &format!(
-            "\nNo price is known for {}. Add it under [prices] in config.toml.",
+            "\nNo price is known for {}. Run `backstory prices refresh`, or add it under [prices] in config.toml.",
             line(&report.unpriced.join(", "), 400)
         );
     }

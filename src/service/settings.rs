@@ -9,6 +9,7 @@ use backstory_hooks::Home;
 use backstory_ingest::capture::Stamp;
 use backstory_ingest::{Policy, files};
 use backstory_projector::learnings::Rules;
+use backstory_projector::usage::Prices;
 use backstory_projector::vectors::{self, ModelSource};
 use backstory_query::Settings;
 use backstory_schemas::config::Config;
@@ -67,6 +68,7 @@ fn compile(home: &Home, text: &str, variables: impl IntoIterator<Item = (String,
     Ok(Settings {
         policy: Policy::new(&config, &home.user)?,
         rules: Rules::new(&config)?.into(),
+        prices: Prices::new(config.prices.clone(), home.prices_file()),
         vectors,
         machine: platform::host_name(),
         config,

@@ -148,6 +148,7 @@ impl Reader<'_> {
             Body::Mark { mark: Mark::Interrupted } => Content::Mark("Interrupted"),
             Body::Mark { mark: Mark::Cleared } => Content::Mark("Context cleared"),
             Body::Mark { mark: Mark::ApiError } => Content::Mark("The model could not be reached"),
+            Body::Withdrawn { .. } => Content::Mark("The user took back the turns before this"),
             Body::Usage { .. } | Body::Action(_) => return None,
         })
     }

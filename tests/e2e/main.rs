@@ -4,6 +4,7 @@ mod support;
 
 mod agents;
 mod archive;
+mod clients;
 mod code_map;
 mod layout;
 mod llm;

@@ -192,7 +192,7 @@ fn a_range_includes_its_last_day_and_a_mistyped_filter_is_refused() {
     }
     for (command, cause) in [
         ("search hello --since 2026-03-03 --until 2026-03-02", "must be earlier"),
-        ("usage --agent cluade", "only claude, codex, gemini, opencode"),
+        ("usage --agent cluade", "only claude, codex, copilot, cursor, gemini, opencode"),
         ("tasks --agent cluade", "no agent"),
         ("inject --agent cluade", "no agent"),
         ("tasks --project ./typo", "no directory"),

@@ -17,18 +17,22 @@ const PLUGINS_HOOK: &str = r#"const HOOK: string = "backstory-hook";"#;
 pub enum Agent {
     Claude,
     Codex,
+    Copilot,
+    Cursor,
     Gemini,
     OpenCode,
 }
 
 impl Agent {
-    pub const ALL: &[Self] = &[Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode];
+    pub const ALL: &[Self] = &[Self::Claude, Self::Codex, Self::Copilot, Self::Cursor, Self::Gemini, Self::OpenCode];
 
-    /// The name in settings and filters, which is also that of its program.
+    /// The name in settings and filters, which is also that of a program of its own.
     pub fn name(self) -> &'static str {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::Copilot => "copilot",
+            Self::Cursor => "cursor",
             Self::Gemini => "gemini",
             Self::OpenCode => "opencode",
         }
@@ -38,6 +42,8 @@ impl Agent {
         match self {
             Self::Claude => "Claude Code",
             Self::Codex => "Codex CLI",
+            Self::Copilot => "GitHub Copilot CLI",
+            Self::Cursor => "Cursor",
             Self::Gemini => "Gemini CLI",
             Self::OpenCode => "OpenCode",
         }
@@ -48,6 +54,8 @@ impl Agent {
         match self {
             Self::Claude => setup.place("CLAUDE_CONFIG_DIR", ".claude"),
             Self::Codex => setup.place("CODEX_HOME", ".codex"),
+            Self::Copilot => setup.place("COPILOT_HOME", ".copilot"),
+            Self::Cursor => home.join(".cursor"),
             Self::Gemini => setup.places.get("GEMINI_CLI_HOME").unwrap_or(home).join(".gemini"),
             Self::OpenCode => setup.place("XDG_CONFIG_HOME", ".config").join("opencode"),
         }
@@ -56,7 +64,8 @@ impl Agent {
     pub(super) fn is_installed(self, setup: &Setup) -> bool {
         self.folder(setup).is_dir()
             || (self == Self::OpenCode && setup.place("XDG_DATA_HOME", ".local/share").join("opencode").is_dir())
-            || setup.search_path.iter().any(|folder| folder.join(self.name()).is_file())
+            // Other programs are called `copilot` too.
+            || (self != Self::Copilot && setup.search_path.iter().any(|folder| folder.join(self.name()).is_file()))
     }
 
     pub(super) fn files(self, setup: &Setup) -> Vec<(PathBuf, Role)> {
@@ -67,6 +76,10 @@ impl Agent {
                 return vec![(folder.join("settings.json"), Role::ClaudeSettings), (servers, Role::ClaudeServers)];
             }
             Self::Codex => vec![("hooks.json", Role::CodexHooks), ("config.toml", Role::CodexConfig)],
+            Self::Copilot => {
+                vec![("hooks/backstory.json", Role::CopilotHooks), ("mcp-config.json", Role::CopilotServers)]
+            }
+            Self::Cursor => vec![("hooks.json", Role::CursorHooks), ("mcp.json", Role::CursorServers)],
             Self::Gemini => vec![("settings.json", Role::GeminiSettings)],
             Self::OpenCode => {
                 let config = if folder.join("opencode.jsonc").exists() { "opencode.jsonc" } else { "opencode.json" };
@@ -91,6 +104,10 @@ pub enum Role {
     ClaudeServers,
     CodexHooks,
     CodexConfig,
+    CopilotHooks,
+    CopilotServers,
+    CursorHooks,
+    CursorServers,
     GeminiSettings,
     OpenCodePlugin,
     OpenCodeConfig,
@@ -102,6 +119,8 @@ impl Role {
         match self {
             Self::ClaudeSettings | Self::ClaudeServers => Some(Agent::Claude),
             Self::CodexHooks | Self::CodexConfig => Some(Agent::Codex),
+            Self::CopilotHooks | Self::CopilotServers => Some(Agent::Copilot),
+            Self::CursorHooks | Self::CursorServers => Some(Agent::Cursor),
             Self::GeminiSettings => Some(Agent::Gemini),
             Self::OpenCodePlugin | Self::OpenCodeConfig => Some(Agent::OpenCode),
             Self::Service => None,
@@ -128,7 +147,7 @@ impl Role {
                     "SessionEnd",
                 ];
                 Layout {
-                    hooks: Some(Hooks { events, arguments: "", timeout: 5 }),
+                    hooks: Some(Hooks { events, arguments: "", timeout: 5, grouped: true }),
                     switch: Some("showThinkingSummaries"),
                     ..plain
                 }
@@ -137,11 +156,38 @@ impl Role {
             Self::CodexHooks => {
                 let events =
                     &["SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SessionEnd"];
-                Layout { hooks: Some(Hooks { events, arguments: " --agent codex", timeout: 3 }), ..plain }
+                Layout {
+                    hooks: Some(Hooks { events, arguments: " --agent codex", timeout: 3, grouped: true }),
+                    ..plain
+                }
             }
+            Self::CopilotHooks => {
+                let events = &[
+                    "SessionStart",
+                    "UserPromptSubmit",
+                    "PreToolUse",
+                    "PostToolUse",
+                    "PostToolUseFailure",
+                    "SessionEnd",
+                ];
+                // Copilot CLI denies a call whose hook fails, as one does whose program has been removed.
+                let arguments = " --agent copilot || true";
+                Layout { hooks: Some(Hooks { events, arguments, timeout: 5, grouped: false }), ..plain }
+            }
+            Self::CopilotServers => {
+                let entry = |binary: &str| json!({"type": "local", "command": binary, "args": ["mcp"], "tools": ["*"]});
+                Layout { server: server.map(|server| Server { entry, ..server }), ..plain }
+            }
+            Self::CursorHooks => {
+                // At a prompt, Cursor takes no context from a hook.
+                let events = &["sessionStart", "preToolUse", "postToolUse", "sessionEnd"];
+                let hooks = Some(Hooks { events, arguments: " --agent cursor", timeout: 5, grouped: false });
+                Layout { syntax: Syntax::Comments, hooks, ..plain }
+            }
+            Self::CursorServers => Layout { syntax: Syntax::Comments, server, ..plain },
             Self::GeminiSettings => {
                 let events = &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "SessionEnd"];
-                let hooks = Some(Hooks { events, arguments: " --agent gemini", timeout: 5000 });
+                let hooks = Some(Hooks { events, arguments: " --agent gemini", timeout: 5000, grouped: true });
                 Layout { syntax: Syntax::Comments, hooks, server, ..plain }
             }
             Self::OpenCodeConfig => {

@@ -57,13 +57,13 @@ impl Setup {
             (settings.get(path) == off).then(|| Problem::new(what, mend))
         };
         match agent {
-            Agent::Claude => switched_off(&["disableAllHooks"], true),
+            Agent::Claude | Agent::Copilot => switched_off(&["disableAllHooks"], true),
             Agent::Gemini => switched_off(&["hooksConfig", "enabled"], false),
             Agent::Codex if !codex::trusts_hooks(&text("config.toml"), &json("hooks.json")?) => Some(Problem::new(
                 "Codex skips hooks until you trust them",
                 "start codex, and trust backstory's hooks when it asks or under /hooks",
             )),
-            Agent::Codex | Agent::OpenCode => None,
+            Agent::Codex | Agent::Cursor | Agent::OpenCode => None,
         }
     }
 }

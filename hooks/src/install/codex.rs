@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::json::Document;
-use super::settings::{ADD_SERVER, MOVE_SERVER, REMOVE_SERVER, SERVER, is_our_server, our_hooks};
-use super::{Draft, PLACES};
+use super::settings::{ADD_SERVER, MOVE_SERVER, Place, REMOVE_SERVER, SERVER, is_our_server, our_hooks};
+use super::{Draft, NETWORK, PLACES};
 
 const SERVERS: &str = "mcp_servers";
 
@@ -39,23 +39,35 @@ fn program(config: &DocumentMut) -> Option<&str> {
 pub(super) fn add_server(binary: &str, draft: &mut Draft) -> Result<()> {
     let original = draft.text.as_deref().unwrap_or_default();
     let mut config = parse(original)?;
-    let has_moved = is_our_server(program(&config)) && program(&config) != Some(binary);
+    let (is_ours, has_moved) = (is_our_server(program(&config)), program(&config) != Some(binary));
     let mut unwritten = Table::new();
     unwritten.set_implicit(true);
     let servers = config.entry(SERVERS).or_insert(unwritten.into());
     let servers = servers.as_table_like_mut().context("`mcp_servers` must be a table")?;
+    // Codex gives a server only the variables that it is told to, and the server may start the service.
+    let variables = PLACES.iter().chain(NETWORK).copied();
     match servers.get_mut(SERVER) {
-        Some(server) if has_moved => {
-            server["command"] = value(binary);
-            draft.steps.push(MOVE_SERVER.into());
+        Some(server) if is_ours => {
+            if has_moved {
+                server["command"] = value(binary);
+                draft.steps.push(MOVE_SERVER.into());
+            }
+            if let Some(passed) = server.get_mut("env_vars").and_then(Item::as_array_mut) {
+                let missing =
+                    Vec::from_iter(variables.filter(|name| passed.iter().all(|it| it.as_str() != Some(name))));
+                draft.steps.extend(missing.first().map(|_| "pass more variables to the MCP server".into()));
+                passed.extend(missing);
+            }
+            if draft.steps.is_empty() {
+                return Ok(());
+            }
         }
         Some(_) => return Ok(()),
         None => {
             let mut server = Table::new();
             server["command"] = value(binary);
             server["args"] = value(Array::from_iter(["mcp"]));
-            // Codex gives a server only the variables that it is told to.
-            server["env_vars"] = value(Array::from_iter(PLACES.iter().copied()));
+            server["env_vars"] = value(Array::from_iter(variables));
             servers.insert(SERVER, server.into());
             draft.steps.push(ADD_SERVER.into());
         }
@@ -84,8 +96,8 @@ pub fn trusts_hooks(config: &str, hooks: &Document) -> bool {
         states.iter().flat_map(|states| states.iter()).filter(|(_, state)| state.get("trusted_hash").is_some());
     // A key is like `<file>:pre_tool_use:0:0`.
     let trusted: Vec<String> = trusted.map(|(key, _)| key.replace('_', "")).collect();
-    our_hooks(hooks).iter().all(|[event, group, index]| {
-        let ending = format!("/hooks.json:{}:{group}:{index}", event.to_lowercase());
+    our_hooks(hooks).iter().all(|Place { event, entry, member }| {
+        let ending = format!("/hooks.json:{}:{entry}:{}", event.to_lowercase(), member.as_deref().unwrap_or("0"));
         trusted.iter().any(|key| key.ends_with(&ending))
     })
 }

@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use backstory_schemas::Time;
 
 pub use self::agent::Agent;
 use self::agent::Role;
@@ -30,11 +31,47 @@ const PLACES: &[&str] = &[
     "BACKSTORY_HOME",
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
+    "COPILOT_HOME",
+    "CURSOR_DATA_DIR",
     "GEMINI_CLI_HOME",
     "HF_HOME",
+    "HF_HUB_CACHE",
+    "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 ];
+
+/// The variables that say whether and how the service may reach the network.
+const NETWORK: &[&str] = &[
+    "ALL_PROXY",
+    "HF_ENDPOINT",
+    "HF_HUB_OFFLINE",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "all_proxy",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+];
+
+/// Those of [`NETWORK`] that are set for this process.
+pub fn network_variables() -> BTreeMap<&'static str, String> {
+    NETWORK
+        .iter()
+        .filter_map(|&name| Some((name, std::env::var(name).ok().filter(|value| !value.is_empty())?)))
+        .collect()
+}
+
+/// The agents that `init` has set up, and when it last changed what it has set up.
+pub fn registered(home: &Home) -> Option<(Vec<Agent>, Time)> {
+    let files = Receipt::read(home).ok()?.files;
+    let is_registered = |agent: &Agent| files.values().any(|entry| entry.role.agent() == Some(*agent));
+    let changed = Receipt::path(home).metadata().ok()?.modified().ok()?;
+    Some((Agent::ALL.iter().copied().filter(is_registered).collect(), changed.into()))
+}
 
 /// Stands in every file that is all ours.
 const SIGNATURE: &str = "`backstory init` writes this file";
@@ -45,6 +82,7 @@ pub struct Setup {
     binary: String,
     /// Those of [`PLACES`] that are set, absolute.
     places: BTreeMap<&'static str, PathBuf>,
+    network: BTreeMap<&'static str, String>,
     search_path: Vec<PathBuf>,
     pub manager: Manager,
 }
@@ -91,6 +129,7 @@ impl Setup {
             home,
             binary: binary.into(),
             places: PLACES.iter().filter_map(place).collect(),
+            network: network_variables(),
             search_path: std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
             manager: if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd },
         })

@@ -25,6 +25,9 @@ pub struct Entry {
     pub found_empty: BTreeSet<String>,
     /// The user had not set the setting that we turned on.
     pub switched_on: bool,
+    /// The file had no `version`, which its agent needs beside hooks.
+    #[serde(default)]
+    pub stated_version: bool,
 }
 
 impl Entry {
@@ -36,6 +39,7 @@ impl Entry {
             new_folders: path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Into::into).collect(),
             found_empty: BTreeSet::new(),
             switched_on: false,
+            stated_version: false,
         }
     }
 
@@ -46,7 +50,7 @@ impl Entry {
 }
 
 impl Receipt {
-    fn path(home: &Home) -> PathBuf {
+    pub fn path(home: &Home) -> PathBuf {
         home.state.join("setup.json")
     }
 

@@ -27,6 +27,7 @@ impl Manager {
     /// It restarts only after a failure: `service stop` must stop it, and it exits 0 if another service is running.
     pub(super) fn definition(self, setup: &Setup) -> String {
         let places = setup.places.iter().map(|(name, path)| (name, path.to_string_lossy()));
+        let places = places.chain(setup.network.iter().map(|(name, value)| (name, value.into())));
         match self {
             Self::Systemd => {
                 let environment: String =

@@ -26,6 +26,8 @@ pub struct Hooks {
     pub arguments: &'static str,
     /// In the agent's own unit. The hook keeps a far shorter deadline by itself.
     pub timeout: u32,
+    /// Whether an event lists groups of hooks, as in Claude Code, or else hooks, in a file that states its `version`.
+    pub grouped: bool,
 }
 
 pub struct Server {
@@ -42,33 +44,44 @@ pub fn is_our_server(program: Option<&str>) -> bool {
 
 /// Whether a command is as `init` writes it, wherever the binary is. One that the user has built on is theirs.
 fn is_our_hook(command: &str) -> bool {
-    match shlex::split(command).unwrap_or_default().as_slice() {
+    match shlex::split(command.trim_end_matches(" || true")).unwrap_or_default().as_slice() {
         [program] => file_name(program) == "backstory-hook",
         [program, option, _] => file_name(program) == "backstory-hook" && option == "--agent",
         _ => false,
     }
 }
 
-/// The commands of an event, each after the numbers of its group and of itself.
-fn commands(settings: &Document, event: &str) -> Vec<(String, String, String)> {
+/// Where a hook stands in the settings: its event, its number there, and its number in its group if it is in one.
+pub struct Place {
+    pub event: String,
+    pub entry: String,
+    pub member: Option<String>,
+}
+
+impl Place {
+    fn path(&self) -> Vec<&str> {
+        let in_group = self.member.iter().flat_map(|member| ["hooks", member]);
+        ["hooks", &self.event, &self.entry].into_iter().chain(in_group).collect()
+    }
+}
+
+/// The commands of an event.
+fn commands(settings: &Document, event: &str) -> Vec<(Place, String)> {
     let mut commands = Vec::new();
-    for (group, entry) in settings.get(&["hooks", event]).as_array().into_iter().flatten().enumerate() {
-        for (index, hook) in entry["hooks"].as_array().into_iter().flatten().enumerate() {
-            commands
-                .extend(hook["command"].as_str().map(|command| (group.to_string(), index.to_string(), command.into())));
+    for (number, entry) in settings.get(&["hooks", event]).as_array().into_iter().flatten().enumerate() {
+        let members = entry["hooks"].as_array().into_iter().flatten().enumerate();
+        for (member, hook) in members.map(|(member, hook)| (Some(member.to_string()), hook)).chain([(None, entry)]) {
+            let place = Place { event: event.into(), entry: number.to_string(), member };
+            commands.extend(hook["command"].as_str().map(|command| (place, command.into())));
         }
     }
     commands
 }
 
-/// The event of each of our hooks, and the numbers of its group and of itself.
-pub fn our_hooks(settings: &Document) -> Vec<[String; 3]> {
-    let mut hooks = Vec::new();
-    for event in settings.get(&["hooks"]).as_object().into_iter().flat_map(|events| events.keys()) {
-        let ours = commands(settings, event).into_iter().filter(|(.., command)| is_our_hook(command));
-        hooks.extend(ours.map(|(group, index, _)| [event.clone(), group, index]));
-    }
-    hooks
+pub fn our_hooks(settings: &Document) -> Vec<Place> {
+    let events = settings.get(&["hooks"]).as_object().into_iter().flat_map(|events| events.keys());
+    let all = events.flat_map(|event| commands(settings, event));
+    all.filter(|(_, command)| is_our_hook(command)).map(|(place, _)| place).collect()
 }
 
 impl Layout {
@@ -82,6 +95,10 @@ impl Layout {
             }
         }
         if let Some(hooks) = &self.hooks {
+            if !hooks.grouped && settings.get(&["version"]).is_null() {
+                settings.set(&["version"], &json!(1))?;
+                draft.entry.stated_version = true;
+            }
             hooks.add(&setup.hook(), &mut settings, &mut draft.steps)?;
         }
         if let Some(server) = &self.server {
@@ -112,14 +129,17 @@ impl Layout {
             if ours { settings.remove(path) } else { Ok(()) }
         };
         let hooks = our_hooks(&settings);
-        for [event, group, index] in hooks.iter().rev() {
-            let path = ["hooks", event, group, "hooks", index];
+        for hook in hooks.iter().rev() {
+            let path = hook.path();
             settings.remove(&path)?;
-            if settings.is_empty(&path[..4]) {
+            if hook.member.is_some() && settings.is_empty(&path[..4]) {
                 settings.remove(&path[..3])?;
             }
             prune(&mut settings, &path[..2])?;
             prune(&mut settings, &path[..1])?;
+        }
+        if draft.entry.stated_version && settings.get(&["hooks"]).is_null() {
+            settings.remove(&["version"])?;
         }
         draft.steps.extend(hooks.first().map(|_| "remove the hooks".into()));
         if let Some(Server { table, program, .. }) = self.server
@@ -147,12 +167,12 @@ impl Hooks {
         for &event in self.events {
             let present = commands(settings, event);
             if !present.iter().any(|(.., command)| command.contains("backstory-hook")) {
-                let group = json!({"hooks": [{"type": "command", "command": wanted, "timeout": self.timeout}]});
-                settings.push(&["hooks", event], &group)?;
+                let hook = json!({"type": "command", "command": wanted, "timeout": self.timeout});
+                settings.push(&["hooks", event], &if self.grouped { json!({"hooks": [hook]}) } else { hook })?;
                 added.push(event);
             }
-            for (group, index, _) in present.iter().filter(|(.., command)| is_our_hook(command) && *command != wanted) {
-                settings.set(&["hooks", event, group, "hooks", index, "command"], &json!(wanted))?;
+            for (place, _) in present.iter().filter(|(.., command)| is_our_hook(command) && *command != wanted) {
+                settings.set(&[&place.path()[..], &["command"]].concat(), &json!(wanted))?;
                 moved = true;
             }
         }

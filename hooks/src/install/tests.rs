@@ -22,6 +22,7 @@ impl Machine {
             home,
             binary: String::new(),
             places: BTreeMap::new(),
+            network: [("HF_HUB_OFFLINE", "1".into())].into(),
             search_path: Vec::new(),
             manager: Manager::Systemd,
         };
@@ -70,7 +71,7 @@ impl Machine {
 #[test]
 fn an_empty_home_is_left_empty() {
     let machine = Machine::new();
-    assert_eq!((machine.init().unwrap(), machine.init().unwrap()), (8, 0));
+    assert_eq!((machine.init().unwrap(), machine.init().unwrap()), (12, 0));
     assert_eq!(machine.setup.detect(), Agent::ALL);
     assert_eq!(machine.read(SETTINGS), format!("{:#}\n", machine.json(SETTINGS)));
     assert_eq!(
@@ -78,6 +79,8 @@ fn an_empty_home_is_left_empty() {
         json!({"command": machine.setup.binary, "args": ["mcp"]})
     );
     assert!(machine.read(".config/opencode/plugins/backstory.ts").contains(&machine.setup.hook()));
+    assert!(machine.read(".config/systemd/user/backstory.service").contains("Environment=\"HF_HUB_OFFLINE=1\""));
+    assert!(machine.read(".codex/config.toml").contains("HTTPS_PROXY"));
     machine.uninstall();
     assert_eq!(fs::read_dir(machine.path("")).unwrap().count(), 0);
 }
@@ -97,6 +100,9 @@ fn uninstall_restores_every_byte() {
         (SETTINGS, "\n".into()),
         (".claude.json", "{\n    \"mcpServers\": {},\n    \"projects\": {}\n}".into()),
         (".claude.json", r#"{"mcpServers": {"backstory": {"command": "another-program"}}}"#.into()),
+        (".cursor/hooks.json", r#"{"version": 1, "hooks": {"preToolUse": [{"command": "lint"}]}}"#.into()),
+        (".cursor/hooks.json", "{}".into()),
+        (".copilot/mcp-config.json", r#"{"mcpServers": {"other": {"command": "o"}}}"#.into()),
         (".gemini/settings.json", "{\n  // mine\n  \"theme\": \"dark\" // why\n}\n".into()),
         (".config/opencode/opencode.jsonc", "{\n  \"mcp\": {\n    \"other\": {},\n  },\n}\n".into()),
         (".config/opencode/opencode.json", "{\n  // nothing yet\n}\n".into()),
@@ -178,7 +184,7 @@ fn a_moved_binary_is_noticed_and_followed() {
     assert_eq!(machine.setup.check(Some(Agent::Claude)), []);
     machine.install_binaries("it's 100% <$new>");
     assert_eq!(machine.setup.check(Some(Agent::Claude)).len(), 2);
-    assert_eq!(machine.init().unwrap(), 8);
+    assert_eq!(machine.init().unwrap(), 12);
     let groups = &machine.json(SETTINGS)["hooks"]["PreToolUse"];
     assert_eq!(groups.as_array().unwrap().len(), 1);
     assert_eq!(shlex::split(groups[0]["hooks"][0]["command"].as_str().unwrap()).unwrap(), [machine.setup.hook()]);

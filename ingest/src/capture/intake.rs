@@ -1,7 +1,7 @@
 //! One turn at reading one transcript.
 
 use std::fs::{File, Metadata};
-use std::io::{BufReader, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use super::lines::{self, Line, Lines};
 use crate::log::{Row, Run};
 use crate::redact::{Masked, Redactor};
-use crate::sources::Source;
 
 /// How much of one file is read in a turn. It bounds memory, and keeps a large file from starving the others.
 pub const TURN_BYTES: u64 = 8 << 20;
@@ -48,6 +47,8 @@ pub struct Position {
     /// Whether the last turn reached its end.
     pub finished: bool,
     pub offset: u64,
+    /// How much of a packed file's contents has been read.
+    unpacked: u64,
     /// Of the bytes at the start and just before `offset`. If it differs, this is no longer the file that was read.
     fingerprint: u64,
     /// `offset` is inside a line that is too long.
@@ -61,6 +62,9 @@ pub struct Position {
     pub skipped: u64,
     pub examples: Vec<String>,
 }
+
+/// Takes one record of a transcript, as [`crate::sources::Source::keep`] does.
+pub type KeepRecord<'a> = &'a dyn Fn(&str, &mut Intake) -> Result<()>;
 
 /// Collects what a source keeps.
 pub struct Intake<'a> {
@@ -101,8 +105,8 @@ impl<'a> Intake<'a> {
         self.position = Position { origin: Origin { agent, transcript, ..Origin::default() }, ..Position::default() };
     }
 
-    /// Hands each new line of a JSON Lines file to `source`. Returns whether the end was reached.
-    pub fn read_lines(&mut self, source: &(impl Source + ?Sized), path: &Path) -> Result<bool> {
+    /// Hands each new line of a JSON Lines file to `keep`. Returns whether the end was reached.
+    pub fn read_lines(&mut self, keep: KeepRecord, path: &Path) -> Result<bool> {
         let mut file = File::open(path)?;
         let before = self.position.stamp;
         let rewritten = self.position.finished && self.stamp.size <= before.size;
@@ -120,12 +124,12 @@ impl<'a> Intake<'a> {
             }
             match lines.next_line()? {
                 None => break true,
-                Some(Line::Whole(text)) => self.read_line(source, text),
+                Some(Line::Whole(text)) => self.read_line(keep, text),
                 // No beginning of an object is itself an object, so this one is whole even without its line end.
-                Some(Line::Unfinished(text)) if is_object(text) => self.read_line(source, text),
+                Some(Line::Unfinished(text)) if is_object(text) => self.read_line(keep, text),
                 Some(Line::Unfinished(text)) => {
                     // The line is read again once it ends. If it never does, its whole records are not lost.
-                    self.read_damaged(source, &String::from_utf8_lossy(text));
+                    self.read_damaged(keep, &String::from_utf8_lossy(text));
                     break true;
                 }
                 Some(Line::TooLong { finished }) => {
@@ -138,22 +142,46 @@ impl<'a> Intake<'a> {
         Ok(finished)
     }
 
-    fn read_line(&mut self, source: &(impl Source + ?Sized), line: &[u8]) {
+    /// As [`Self::read_lines`], for a file that zstd has packed and that is therefore never appended to.
+    pub fn read_packed(&mut self, keep: KeepRecord, path: &Path) -> Result<bool> {
+        if self.position.finished || self.position.stamp != self.stamp {
+            self.start_over();
+        }
+        let start = self.position.unpacked;
+        let mut unpacked = BufReader::with_capacity(256 << 10, zstd::Decoder::new(File::open(path)?)?);
+        std::io::copy(&mut (&mut unpacked).take(start), &mut std::io::sink())?;
+        let mut lines = Lines::new(unpacked);
+        // Each turn unpacks again what came before it, so turns grow with the file.
+        while lines.consumed < TURN_BYTES.max(start / 8) {
+            match lines.next_line()? {
+                Some(Line::Whole(text) | Line::Unfinished(text)) => self.read_line(keep, text),
+                Some(Line::TooLong { .. }) => self.skip(Line::TOO_LONG.into()),
+                None => {
+                    self.position.offset = self.stamp.size;
+                    return Ok(true);
+                }
+            }
+        }
+        self.position.unpacked += lines.consumed;
+        Ok(false)
+    }
+
+    fn read_line(&mut self, keep: KeepRecord, line: &[u8]) {
         let text = simdutf8::basic::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
         if !text.is_empty()
-            && let Err(error) = source.keep(&text, self)
-            && !self.read_damaged(source, &text)
+            && let Err(error) = keep(&text, self)
+            && !self.read_damaged(keep, &text)
         {
             self.skip(format!("byte {}: {error}", self.position.offset));
         }
     }
 
     /// Returns whether all of the line was recovered.
-    fn read_damaged(&mut self, source: &(impl Source + ?Sized), line: &str) -> bool {
+    fn read_damaged(&mut self, keep: KeepRecord, line: &str) -> bool {
         let mended = text::mend_surrogates(line);
         let (records, lost) = lines::salvage(&mended);
         self.salvaged = lost;
-        let refused = records.iter().filter(|record| source.keep(record, self).is_err()).count();
+        let refused = records.iter().filter(|record| keep(record, self).is_err()).count();
         self.salvaged = false;
         !lost && refused == 0
     }

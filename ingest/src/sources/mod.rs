@@ -2,6 +2,8 @@
 
 mod claude;
 mod codex;
+mod copilot;
+mod cursor;
 mod gemini;
 mod opencode;
 pub mod sent;
@@ -12,13 +14,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use backstory_schemas::event::{Body, Effect, Event, NoteKind, Outcome, ToolCall, Via};
 use backstory_schemas::record::{Origin, SELF};
+use backstory_schemas::usage::{Billing, Tokens};
 use backstory_schemas::{Id, Time, hash};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::capture::{Intake, Stamp};
 use crate::log::StoredRow;
 
-pub const SOURCES: &[&dyn Source] = &[&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode];
+pub const SOURCES: &[&dyn Source] =
+    &[&claude::Claude, &codex::Codex, &copilot::Copilot, &cursor::Cursor, &gemini::Gemini, &opencode::OpenCode];
+
+/// The type of the row that [`keep_withdrawal`] stores.
+const WITHDRAWAL: &str = "withdrawal";
 
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
@@ -32,6 +39,11 @@ pub trait Source: Sync {
 
     /// The root that holds a transcript that a hook has named.
     fn root_of(&self, _transcript: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// Where below `root` a session is recorded, for agents whose hooks do not name the file.
+    fn place_of(&self, _root: &Path, _session: &str) -> Option<PathBuf> {
         None
     }
 
@@ -53,6 +65,16 @@ pub trait Source: Sync {
         Ok(Stamp::from(&path.metadata()?))
     }
 
+    /// Raise it when files that have been read must be read again, since more of them is now kept.
+    fn revision(&self) -> u32 {
+        0
+    }
+
+    /// Whether the agent may write old rows again in other JSON, with their times. Those are then stored twice.
+    fn respells_rows(&self) -> bool {
+        false
+    }
+
     /// The key of the conversation's first row, by which forks are recognised.
     fn first_row(&self, _path: &Path) -> Option<u64> {
         None
@@ -60,7 +82,7 @@ pub trait Source: Sync {
 
     /// Reads some megabytes of what is new in a transcript. Returns whether the end was reached.
     fn read(&self, path: &Path, intake: &mut Intake) -> Result<bool> {
-        intake.read_lines(self, path)
+        intake.read_lines(&|record, intake| self.keep(record, intake), path)
     }
 
     /// Masks and trims one record, brings the position's origin and time up to date, and keeps the rows worth keeping.
@@ -101,6 +123,14 @@ impl From<Vec<Body>> for Parsed {
 
 pub fn named(agent: &str) -> Option<&'static dyn Source> {
     SOURCES.iter().copied().find(|source| source.agent() == agent)
+}
+
+/// A name for the rows of one moment in one thread, which holds however the agent spells them. A forgotten row is
+/// known by it when it comes again under another key.
+pub fn instant_key(origin: &Origin, time: Time) -> Option<u64> {
+    let key =
+        || hash(["instant".as_bytes(), origin.session.as_bytes(), origin.thread.as_bytes(), &time.0.to_le_bytes()]);
+    named(&origin.agent).filter(|source| source.respells_rows()).map(|_| key())
 }
 
 /// A tool call that a hook reports. Agents without a source are understood if they name tools as Claude Code does.
@@ -206,6 +236,24 @@ fn exited(call: &str, code: i64, output: &str) -> Body {
     Body::ToolResult { call: call.into(), text, outcome }
 }
 
+/// The usage of one response that has ended.
+fn usage(response: String, model: &str, tokens: Tokens) -> Body {
+    Body::Usage { response, model: model.into(), tokens, billing: Billing::default() }
+}
+
+/// The row that stands for turns that the user took back. Agents record that in ways that need the turns to read.
+fn keep_withdrawal(since: Time, intake: &mut Intake) -> Result<()> {
+    let json = intake.redactor.value(&json!({"type": WITHDRAWAL, "since": since}))?;
+    let (origin, time) = (&intake.position.origin, intake.position.time.unwrap_or_default());
+    let key = hash([&origin.session, &origin.thread, &time.to_string(), json.as_str()]);
+    intake.keep(key, json);
+    Ok(())
+}
+
+fn withdrawal(row: &Value) -> Option<Body> {
+    Some(Body::Withdrawn { since: string(&row["since"]).parse().ok()? })
+}
+
 /// The result of a call that was not let run. The client's wording of that is not worth a search hit.
 fn refused(call: &str) -> Body {
     Body::ToolResult { call: call.into(), text: String::new(), outcome: Outcome::Refused }
@@ -290,6 +338,7 @@ mod bench {
             }
             Body::Note { kind, text } => format!("{kind}: {text}"),
             Body::Mark { mark } => mark.to_string(),
+            Body::Withdrawn { since } => format!("withdrawn since {}", since.0),
             Body::Action(_) => return None,
         })
     }

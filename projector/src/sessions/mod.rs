@@ -1,6 +1,7 @@
 //! Sessions, the repositories that their directories belonged to, and how well their rows could be read.
 
 mod projects;
+mod repeats;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,7 +12,7 @@ use backstory_ingest::{shell, sources};
 use backstory_schemas::event::{Body, Event, ToolCall};
 use backstory_schemas::record::{Action, Checkout, Origin, SELF};
 use backstory_schemas::text::file_name;
-use backstory_schemas::{MARKER, Time, hash};
+use backstory_schemas::{Id, MARKER, Time, hash};
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,9 @@ use crate::table::{self, Table};
 const SCHEMA: &str = "
     CREATE TABLE sessions(id TEXT PRIMARY KEY, json TEXT) WITHOUT ROWID;
     CREATE TABLE facts(json TEXT);
+    CREATE TABLE contents(hash INTEGER PRIMARY KEY);
+    CREATE TABLE read_until(transcript INTEGER PRIMARY KEY, time INTEGER);
+    CREATE TABLE repeats(event INTEGER PRIMARY KEY);
     CREATE TABLE odd_rows(type TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID";
 
 /// The `type` under which rows of the wrong shape are counted.
@@ -43,6 +47,8 @@ pub struct SessionInfo {
     pub ended: Time,
     pub thinking_blocks: u32,
     pub thinking_with_text: u32,
+    /// Until it has, its times are those of a note.
+    has_conversation: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,6 +85,7 @@ struct State {
     sessions: FxHashMap<String, Arc<SessionInfo>>,
     facts: Vec<Fact>,
     own_calls: FxHashSet<u64>,
+    repeats: FxHashSet<Id>,
     shared: FxHashSet<String>,
     /// Made when first asked for after a change.
     projects: Option<Arc<Projects>>,
@@ -121,11 +128,15 @@ impl Sessions {
     }
 
     /// Empties what backstory itself said, and the questions put to it, so that memory never cites itself.
+    /// Drops the events that an agent wrote twice.
     pub fn mute_echoes(&self, frame: &mut ReadFrame) {
         let state = self.state.read();
         let is_own =
             |call: &str| !state.own_calls.is_empty() && state.own_calls.contains(&hash([&frame.origin.session, call]));
         let is_marked = |text: &str| text.trim_start().starts_with(MARKER);
+        if !state.repeats.is_empty() {
+            frame.events.retain(|(_, event)| !state.repeats.contains(&event.id));
+        }
         for (_, event) in &mut frame.events {
             match &mut event.body {
                 Body::ToolCall(call) if is_own(&call.id) => call.text.clear(),
@@ -156,8 +167,12 @@ impl SessionInfo {
 
     fn note(&mut self, origin: &Origin, event: &Event) {
         // Titles carry no time of their own.
-        if matches!(event.body, Body::Note { .. }) && self.started != Time::default() {
+        let is_note = matches!(event.body, Body::Note { .. });
+        if is_note && self.started != Time::default() {
             return;
+        }
+        if !is_note && !std::mem::replace(&mut self.has_conversation, true) {
+            (self.started, self.ended) = Default::default();
         }
         if self.transcript.is_empty() || (!event.delegated && event.time >= self.ended) {
             self.transcript.clone_from(&origin.transcript);
@@ -218,6 +233,7 @@ impl Projection for Sessions {
         let sessions = sessions.into_iter().map(|session| (session.id.clone(), session.into())).collect();
         let mut state = State { sessions, ..State::default() };
         self.table.rows("SELECT json FROM facts", [], |row| table::json(row, 0).map(|fact| state.learn(fact)))?;
+        state.repeats.extend(self.table.rows("SELECT event FROM repeats", [], |row| table::id_column(row, 0))?);
         *self.state.write() = state;
         Ok(())
     }
@@ -246,6 +262,7 @@ impl Projection for Sessions {
             }
             _ => None,
         }));
+        let mut repeats = Vec::new();
         self.table.write(batch.end, |table| {
             for session in changed.values() {
                 table.run("REPLACE INTO sessions VALUES (?, ?)", [&session.id, &serde_json::to_string(session)?])?;
@@ -254,6 +271,7 @@ impl Projection for Sessions {
                 table.run("INSERT INTO facts VALUES (?)", [serde_json::to_string(fact)?])?;
             }
             for frame in batch.frames {
+                repeats.extend(repeats::find(frame, table)?);
                 let unknown = frame.unknown.iter().map(|kind| (backstory_schemas::text::head(kind, 80), 1));
                 for (kind, count) in unknown.chain([(UNREADABLE, frame.unreadable as i64)]).filter(|odd| odd.1 > 0) {
                     table.run(
@@ -265,6 +283,7 @@ impl Projection for Sessions {
             Ok(())
         })?;
         let mut state = self.state.write();
+        state.repeats.extend(repeats);
         facts.into_iter().for_each(|fact| state.learn(fact));
         for session in changed.into_values().map(Arc::new) {
             let before = state.sessions.insert(session.id.clone(), session.clone());

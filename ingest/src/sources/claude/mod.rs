@@ -1,5 +1,6 @@
 //! Claude Code: `<config>/projects/<folder>/<session>.jsonl`, with subagents beside or below.
 
+mod large_output;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -75,6 +76,26 @@ fn is_bulk(kind: &str) -> bool {
     kind == "last-prompt" || kind.starts_with("api-request") || kind.starts_with("file-history")
 }
 
+/// All that is read of a row that will be dropped. The rest is neither decoded nor masked.
+const BULK: Trim = Only(&[
+    ("type", Note(Field::Type)),
+    ("uuid", Note(Field::Id)),
+    ("timestamp", Note(Field::Time)),
+    ("sessionId", Take(Field::Session)),
+    ("agentId", Take(Field::Thread)),
+    ("cwd", Take(Field::Cwd)),
+    ("gitBranch", Take(Field::Branch)),
+]);
+
+/// Whether a row's type, which the client writes before any nested value, shows that it will be dropped.
+fn opens_as_bulk(record: &str) -> bool {
+    let opening = backstory_schemas::text::head(record, 1024);
+    let Some((before, rest)) = opening.split_once(r#""type":""#) else { return false };
+    let Some((kind, after)) = rest.split_once('"').filter(|_| before.rfind('{') == Some(0)) else { return false };
+    let progress = after.strip_prefix(r#","data":{"type":""#).filter(|_| kind == "progress");
+    is_bulk(kind) || progress.is_some_and(|of| ["bash_", "hook_", "mcp_"].iter().any(|tool| of.starts_with(tool)))
+}
+
 fn is_uuid(text: &str) -> bool {
     text.len() == 36 && text.parse::<uuid::Uuid>().is_ok()
 }
@@ -98,7 +119,9 @@ impl Source for Claude {
     }
 
     fn keep(&self, record: &str, intake: &mut Intake) -> Result<()> {
-        let (json, fields) = intake.redactor.json(record, &ROW)?;
+        let completed = large_output::restore(record, Path::new(&intake.position.origin.transcript));
+        let trim = if opens_as_bulk(record) { &BULK } else { &ROW };
+        let (json, fields) = intake.redactor.json(completed.as_deref().unwrap_or(record), trim)?;
         let kind =
             fields.get(Field::Type).filter(|_| record.starts_with('{')).context("it is not a row with a type")?;
         let identified = fields.get(Field::Id).or(fields.get(Field::Session)).is_some();

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use backstory_schemas::event::{Body, Mark, NoteKind, Outcome, Via};
-use backstory_schemas::usage::Tokens;
+use backstory_schemas::usage::{Billing, Tokens};
 use serde::Deserialize;
-use serde::de::{Deserializer, SeqAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::{Claude, user_text};
@@ -52,6 +52,7 @@ pub struct Identity {
 pub struct Row {
     r#type: String,
     uuid: Value,
+    request_id: Value,
     subtype: Value,
     message: Option<Message>,
     is_sidechain: Option<bool>,
@@ -82,6 +83,13 @@ struct Message {
     model: Option<String>,
     content: Content,
     usage: Option<Usage>,
+    /// Null while the response is still streaming.
+    #[serde(deserialize_with = "is_null", rename = "stop_reason")]
+    is_partial: bool,
+}
+
+fn is_null<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    Ok(Option::<IgnoredAny>::deserialize(input)?.is_none())
 }
 
 #[derive(Default, Deserialize)]
@@ -89,6 +97,7 @@ struct Message {
 struct Usage {
     r#type: Option<String>,
     model: Option<String>,
+    speed: Value,
     input_tokens: Count,
     output_tokens: Count,
     cache_creation_input_tokens: Count,
@@ -256,14 +265,19 @@ impl Row {
         let mut bodies: Vec<Body> = message.content.0.into_iter().filter_map(body).collect();
         if let Some(usage) = message.usage {
             let response = message.id.unwrap_or_else(|| self.uuid.to_string());
+            // Anthropic's own API names each request. Some relays give every response the same id.
+            let shared_id = !self.request_id.is_string();
+            let plain = Billing { shared_id, ..Billing::default() };
             // An advisor's tokens stand only among the iterations; the others are already in the total.
             for (index, step) in usage.iterations.iter().flatten().enumerate() {
                 if step.r#type.as_deref().is_some_and(|kind| kind.starts_with("advisor")) {
                     let model = step.model.as_ref().unwrap_or(&model).clone();
-                    bodies.push(Body::Usage { response: format!("{response}/{index}"), model, tokens: step.tokens() });
+                    let response = format!("{response}/{index}");
+                    bodies.push(Body::Usage { response, model, tokens: step.tokens(), billing: plain });
                 }
             }
-            bodies.push(Body::Usage { response, model, tokens: usage.tokens() });
+            let billing = Billing { fast: usage.speed == "fast", partial: message.is_partial, ..plain };
+            bodies.push(Body::Usage { response, model, tokens: usage.tokens(), billing });
         }
         bodies
     }

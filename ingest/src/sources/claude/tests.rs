@@ -12,7 +12,7 @@ fn read(row: &Value) -> String {
         Body::Note { kind, text } => format!("{kind}: {text}"),
         Body::ToolResult { text, outcome, .. } => format!("{outcome}: {text}"),
         Body::Mark { mark } => mark.to_string(),
-        Body::Usage { response, model, tokens } => format!("{response} {model} {}", tokens.output),
+        Body::Usage { response, model, tokens, .. } => format!("{response} {model} {}", tokens.output),
         other => format!("{:?}", other.block()),
     };
     parsed.bodies.iter().map(short).collect::<Vec<_>>().join(" | ")
@@ -77,5 +77,18 @@ fn words_and_tokens_are_found_outside_plain_rows() {
         (json!({"type": "attachment", "attachment": {"type": "hook_additional_context", "content": ["memory"]}}), ""),
     ] {
         assert_eq!(read(&row), expected, "{row}");
+    }
+}
+
+#[test]
+fn only_a_rows_own_type_marks_it_as_bulk() {
+    for (record, is_bulk) in [
+        (r#"{"cwd":"/a","type":"progress","data":{"type":"bash_progress","output":"x"}}"#, true),
+        (r#"{"type":"file-history-snapshot","snapshot":{}}"#, true),
+        (r#"{"type":"progress","data":{"type":"agent_progress","message":{}}}"#, false),
+        (r#"{"message":{"type":"last-prompt"},"type":"user"}"#, false),
+        (r#"{"note":"\"type\":\"last-prompt\"","type":"user"}"#, false),
+    ] {
+        assert_eq!(opens_as_bulk(record), is_bulk, "{record}");
     }
 }

@@ -3,14 +3,14 @@
 //! A rollout tells the conversation twice: as the model saw it (`response_item`) and as the user did (`event_msg`).
 //! The first is kept, and of the second only what the first lacks.
 
+mod files;
 pub mod patch;
 mod rollout;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod titles;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -33,18 +33,38 @@ impl Source for Codex {
 
     fn roots(&self, home: &Path, variable: Environment) -> Vec<PathBuf> {
         let home = variable("CODEX_HOME").unwrap_or_else(|| home.join(".codex"));
-        vec![home.join("sessions"), home.join("archived_sessions")]
+        vec![home.join("sessions"), home.join("archived_sessions"), home.join(titles::FILE)]
     }
 
     fn root_of(&self, transcript: &Path) -> Option<PathBuf> {
         transcript.ancestors().nth(4).filter(|root| root.is_absolute() && root.ends_with("sessions")).map(Into::into)
     }
 
+    fn is_transcript(&self, path: &Path) -> bool {
+        files::stem(path).is_some()
+    }
+
+    fn revision(&self) -> u32 {
+        1
+    }
+
+    /// `codex migrate-rollouts` does.
+    fn respells_rows(&self) -> bool {
+        true
+    }
+
     /// A fork that copies its history copies the original's header too, after its own.
     fn first_row(&self, path: &Path) -> Option<u64> {
-        let lines = BufReader::new(File::open(path).ok()?.take(1 << 20)).lines().map_while(Result::ok);
-        let rows = lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok());
-        Some(hash([rows.take_while(|row| row["type"] == "session_meta").last()?["payload"]["id"].as_str()?]))
+        let header = files::rows(path).take_while(|row| row["type"] == "session_meta").last()?;
+        Some(hash([rollout::family(&header["payload"])]))
+    }
+
+    fn read(&self, path: &Path, intake: &mut Intake) -> Result<bool> {
+        match path {
+            _ if path.ends_with(titles::FILE) => titles::read(path, intake),
+            _ if files::is_packed(path) => intake.read_packed(&rollout::keep, path),
+            _ => intake.read_lines(&rollout::keep, path),
+        }
     }
 
     fn keep(&self, record: &str, intake: &mut Intake) -> Result<()> {

@@ -1,15 +1,18 @@
 //! Which rows of a rollout are kept, and under which keys.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
-use backstory_schemas::hash;
+use backstory_schemas::event::{Body, Via};
 use backstory_schemas::record::Origin;
+use backstory_schemas::{Time, hash};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::rows;
+use super::{files, rows};
 use crate::capture::Intake;
 use crate::redact::Trim::{self, Drop, Except, Keep, Only};
-use crate::sources::{between, count, items, string};
+use crate::sources::{between, count, items, keep_withdrawal, string};
 
 const BLOCK: Trim = Except(&[("image_url", Drop), ("data", Drop), ("encrypted_content", Drop)]);
 const PAYLOAD: Trim = Except(&[
@@ -27,6 +30,12 @@ const PAYLOAD: Trim = Except(&[
 /// A fork stamps the rows that it copies anew, so their time and number stay out of what their keys are made from.
 const ROW: Trim = Except(&[("timestamp", Drop), ("ordinal", Drop), ("metadata", Drop), ("payload", PAYLOAD)]);
 
+/// How many turns one rollback can take back. A deeper one takes back this many.
+const REMEMBERED_TURNS: usize = 32;
+
+/// In milliseconds. No person asks and takes it back sooner.
+const COPYING_TIME: i64 = 500;
+
 /// What the rows so far have said.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -36,7 +45,7 @@ struct Thread {
     family: String,
     /// Stands for the place in the conversation, and tells equal rows without ids apart.
     place: u64,
-    /// These rows are a subagent's copy of its parent's history.
+    /// These rows are a copy: a subagent's of its parent's history, or Codex's of another agent's session.
     inherited: bool,
     /// The running total of tokens, which is repeated whenever the rate limits are reported.
     total: u64,
@@ -46,9 +55,59 @@ struct Thread {
     has_usage_records: bool,
     /// A script's tool calls have been kept since the script began.
     script_told: bool,
+    /// Responses run in the provider's priority mode.
+    fast: bool,
+    /// When each of the latest turns began, in milliseconds.
+    turns: Vec<i64>,
+}
+
+/// Just enough of a row to tell that it will be dropped.
+#[derive(Deserialize)]
+struct Heading<'a> {
+    r#type: &'a str,
+    timestamp: &'a str,
+    #[serde(borrow)]
+    payload: Subheading<'a>,
+}
+
+#[derive(Deserialize)]
+struct Subheading<'a> {
+    r#type: Option<&'a str>,
+}
+
+/// Rows that repeat others or describe the client, by the type of the row or of its payload.
+const BULK: &[&str] = &[
+    "additional_tools",
+    "agent_reasoning",
+    "exec_command_end",
+    "ghost_snapshot",
+    "mcp_tool_call_end",
+    "tool_search_output",
+    "world_state",
+];
+
+/// The time of a row that is bulk, found without decoding the row.
+fn time_of_bulk(record: &str) -> Option<Time> {
+    let opening = backstory_schemas::text::head(record, 160);
+    BULK.iter().find(|kind| opening.contains(*kind))?;
+    let Heading { r#type, timestamp, payload } = serde_json::from_str(record).ok()?;
+    timestamp.parse().ok().filter(|_| BULK.contains(&payload.r#type.unwrap_or(r#type)))
+}
+
+/// The thread that began the history in a rollout with this header. Migration takes from a fork the copy of its
+/// original's header, but leaves the copied rows.
+pub fn family(header: &Value) -> &str {
+    let is_migrated = header["history_mode"] == "paginated"
+        && header["history_base"].is_null()
+        && header["source"]["subagent"].is_null();
+    header["forked_from_id"].as_str().filter(|_| is_migrated).unwrap_or(string(&header["id"]))
 }
 
 pub fn keep(record: &str, intake: &mut Intake) -> Result<()> {
+    if let Some(time) = time_of_bulk(record) {
+        intake.position.time = Some(time);
+        return Ok(());
+    }
     let mut row: Value = serde_json::from_str(record)?;
     let time = string(&row["timestamp"]).parse().ok();
     // The first clients wrote the header and the items bare.
@@ -63,13 +122,24 @@ pub fn keep(record: &str, intake: &mut Intake) -> Result<()> {
     ensure!(row["type"].is_string() && row["payload"].is_object(), "it is not a row of a rollout");
     intake.position.time = time.or(intake.position.time);
     let mut thread = Thread::deserialize(&intake.position.state).unwrap_or_default();
-    if thread.follow(&mut row, &mut intake.position.origin) && !thread.inherited {
+    let is_worth_keeping = thread.follow(&mut row, &mut intake.position.origin) && !thread.inherited;
+    if let Some(since) = thread.withdrawn_since(&row, &intake.position.origin, time) {
+        keep_withdrawal(since, intake)?;
+    }
+    if is_worth_keeping {
         let (json, _) = intake.redactor.json(&row.to_string(), &ROW)?;
         let payload = &row["payload"];
         let id = [&payload["id"], &payload["call_id"], &payload["item"]["id"]].into_iter().find_map(Value::as_str);
         let place = if id.is_some() { 0 } else { thread.place };
         let key = hash([thread.family.as_bytes(), &place.to_le_bytes(), json.as_str().as_bytes()]);
         thread.place = id.map_or(thread.place, |id| hash([id]));
+        // The mode is added after the key is made: it comes from an earlier row, which a copy may lack.
+        let json = if thread.fast && rows::is_usage(&row) {
+            row["fast"] = true.into();
+            intake.redactor.json(&row.to_string(), &ROW)?.0
+        } else {
+            json
+        };
         intake.keep(key, json);
     }
     intake.position.state = serde_json::to_value(thread)?;
@@ -81,7 +151,7 @@ impl Thread {
     fn follow(&mut self, row: &mut Value, origin: &mut Origin) -> bool {
         if origin.session.is_empty() {
             // The file's name ends with the thread's id, should the header be damaged.
-            let stem = origin.transcript.trim_end_matches(".jsonl");
+            let stem = files::stem(Path::new(&origin.transcript)).unwrap_or_default();
             origin.session = backstory_schemas::text::tail(stem, 36).into();
             self.family.clone_from(&origin.session);
         }
@@ -96,8 +166,12 @@ impl Thread {
             ("event_msg", "task_started") => {
                 let turn = string(&payload["turn_id"]);
                 // Both ids are UUIDs that sort by time.
-                self.inherited = !origin.thread.is_empty() && turn.len() == self.id.len() && *turn < *self.id;
+                let is_parents = !origin.thread.is_empty() && turn.len() == self.id.len() && *turn < *self.id;
+                self.inherited = is_parents || turn.starts_with("external-import-turn-");
                 self.place = if turn.is_empty() { self.place } else { hash([turn]) };
+            }
+            ("event_msg", "thread_settings_applied") => {
+                self.fast = ["priority", "fast"].contains(&string(&payload["thread_settings"]["service_tier"]));
             }
             ("event_msg", "token_count") if payload["info"].is_object() => {
                 let total = count(&payload["info"]["total_token_usage"]["total_tokens"]);
@@ -123,7 +197,7 @@ impl Thread {
                 }
                 return !rows::parse(origin, row).bodies.is_empty();
             }
-            ("world_state", _) | ("response_item", "ghost_snapshot" | "tool_search_output") => {}
+            (outer, inner) if BULK.contains(&outer) || BULK.contains(&inner) => {}
             ("response_item", _) => {
                 self.answered = true;
                 self.unpack(&mut row["payload"]);
@@ -134,12 +208,32 @@ impl Thread {
         false
     }
 
+    /// Notes when a turn begins. If the row takes turns back, returns when the first of them began.
+    fn withdrawn_since(&mut self, row: &Value, origin: &Origin, time: Option<Time>) -> Option<Time> {
+        let payload = &row["payload"];
+        if row["type"] == "session_meta" && payload["id"] == self.id.as_str() {
+            return files::reverted_since(Path::new(&origin.transcript), payload);
+        }
+        if payload["type"] == "thread_rolled_back" {
+            let left = self.turns.len().saturating_sub(count(&payload["num_turns"]) as usize);
+            let since = Time(*self.turns.split_off(left).first()?);
+            // A fork stamps all that it copies with one moment, which tells no turn from another.
+            return (time?.since(since) >= COPYING_TIME).then_some(since);
+        }
+        let is_prompt = |body: &Body| matches!(body, Body::Prompt { via: Via::Typed, .. });
+        if payload["role"] == "user" && rows::parse(origin, row).bodies.iter().any(is_prompt) {
+            self.turns.push(time?.0);
+            self.turns.drain(..self.turns.len().saturating_sub(REMEMBERED_TURNS));
+        }
+        None
+    }
+
     fn open(&mut self, header: &Value, origin: &mut Origin) {
-        self.family = string(&header["id"]).into();
+        self.family = family(header).into();
         if !self.id.is_empty() {
             return;
         }
-        self.id.clone_from(&self.family);
+        self.id = string(&header["id"]).into();
         // Only a fork can open with another thread's total.
         self.answered = header["history_base"].is_null();
         let spawner = &header["source"]["subagent"]["thread_spawn"]["parent_thread_id"];

@@ -3,12 +3,14 @@
 use backstory_schemas::Id;
 use backstory_schemas::event::{Body, Mark, NoteKind, Via};
 use backstory_schemas::record::Origin;
-use backstory_schemas::usage::Tokens;
+use backstory_schemas::usage::{Billing, Tokens};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::Codex;
-use crate::sources::{Parsed, Source, count, exited, failed, flatten, items, refused, request, string};
+use crate::sources::{
+    Parsed, Source, WITHDRAWAL, count, exited, failed, flatten, items, refused, request, string, withdrawal,
+};
 
 /// How the client's own messages in the user's role open, where it does not label them.
 const FROM_THE_CLIENT: &[&str] = &[
@@ -38,8 +40,12 @@ const FAILURES: &[&str] = &[
     "write_stdin failed",
 ];
 
+/// Tools whose input the user is shown as the model's own words.
+const MESSAGES_TO_THE_USER: &[&str] = &["send_message_to_user_async", "send_user_message_async"];
+
 /// Kinds of row that hold nothing to read.
 const SILENT: &[&str] = &[
+    "additional_tools",
     "agent_message",
     "compaction",
     "context_compaction",
@@ -65,6 +71,9 @@ pub fn parse(origin: &Origin, row: &Value) -> Parsed {
             let whole = text(&payload["content"]);
             vec![Body::Thinking { text: if whole.is_empty() { text(&payload["summary"]) } else { whole } }]
         }
+        "function_call" if MESSAGES_TO_THE_USER.contains(&string(&payload["name"])) => {
+            vec![Body::Reply { text: text(&payload["arguments"]) }]
+        }
         "function_call" => call(&tool_name(payload), &payload["arguments"]),
         "custom_tool_call" => call(&tool_name(payload), &payload["input"]),
         "local_shell_call" => call("local_shell", &payload["action"]),
@@ -74,12 +83,15 @@ pub fn parse(origin: &Origin, row: &Value) -> Parsed {
             scripted(string(&payload["item"]["id"]), string(&payload["item"]["type"]), &payload["item"])
         }
         "patch_apply_end" => scripted(id, "FileChange", payload),
-        "token_count" => vec![usage(origin, payload, &payload["info"]["last_token_usage"])],
-        "token_usage_record" => vec![usage(origin, payload, &payload["usage"])],
+        "token_count" => {
+            vec![usage(origin, row, &payload["info"]["last_token_usage"], &payload["info"]["total_token_usage"])]
+        }
+        "token_usage_record" => vec![usage(origin, row, &payload["usage"], &payload["thread_token_usage"])],
         "turn_aborted" => vec![Body::Mark { mark: Mark::Interrupted }],
         "error" => vec![Body::Mark { mark: Mark::ApiError }],
         "compacted" => note(NoteKind::Compaction, &payload["message"]),
         "thread_name_updated" => note(NoteKind::Title, &payload["thread_name"]),
+        WITHDRAWAL => Vec::from_iter(withdrawal(row)),
         _ if SILENT.contains(&kind) => Vec::new(),
         _ => return Parsed { unknown: Some(kind.into()), ..Parsed::default() },
     };
@@ -127,6 +139,10 @@ fn user(origin: &Origin, message: &Value) -> Option<Body> {
 fn result(call: &str, output: &Value) -> Vec<Body> {
     if let Some(code) = output["metadata"]["exit_code"].as_i64() {
         return vec![exited(call, code, string(&output["output"]))];
+    }
+    // All that a message to the user is answered with.
+    if *output == json!({"accepted": true}) {
+        return Vec::new();
     }
     if let Some(answers) = output["answers"].as_object() {
         let text = answers.values().map(text).collect::<Vec<_>>().join("\n");
@@ -179,14 +195,23 @@ fn scripted(id: &str, kind: &str, item: &Value) -> Vec<Body> {
     vec![Body::ToolCall(Codex.call(id.into(), name, &input)), result]
 }
 
+pub fn is_usage(row: &Value) -> bool {
+    row["type"] == "token_usage_record" || row["payload"]["type"] == "token_count"
+}
+
 /// Codex counts the cache within the input, and reasoning within the output.
-fn usage(origin: &Origin, report: &Value, used: &Value) -> Body {
+fn usage(origin: &Origin, row: &Value, used: &Value, so_far: &Value) -> Body {
     let (cache_read, cache_write) = (count(&used["cached_input_tokens"]), count(&used["cache_write_input_tokens"]));
     let input = count(&used["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
+    let report = &row["payload"];
+    // The thread's running totals tell responses apart, and stay the same however the row is spelled.
+    let counts =
+        [used, so_far].map(|counts| ["input_tokens", "output_tokens", "total_tokens"].map(|of| count(&counts[of])));
+    let identity = [&origin.session, &origin.thread, string(&report["response_id"]), string(&report["turn_id"])];
     Body::Usage {
-        // The report holds the thread's running total, so no two are alike.
-        response: Id::of([&origin.session, &origin.thread, &report.to_string()]).to_string(),
+        response: Id::of(identity.into_iter().chain([format!("{counts:?}").as_str()])).to_string(),
         model: report["model"].as_str().unwrap_or(&origin.model).into(),
         tokens: Tokens { input, output: count(&used["output_tokens"]), cache_read, cache_write, ..Tokens::default() },
+        billing: Billing { fast: row["fast"] == true, ..Billing::default() },
     }
 }

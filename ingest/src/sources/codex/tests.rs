@@ -164,3 +164,59 @@ fn a_patch_names_every_file_that_it_changes() {
     let through_the_shell = json!({"cmd": format!("apply_patch <<'EOF'\n{patch}\nEOF")});
     assert_eq!(describe_call("codex", "exec_command", &through_the_shell).effects[1..], expected);
 }
+
+fn at(second: i64, mut row: Value) -> Value {
+    row["timestamp"] = json!(backstory_schemas::Time(second * 1000));
+    row
+}
+
+#[test]
+fn a_packed_rollout_is_read_in_turns_and_repeats_nothing() {
+    let mut bench = Bench::new("codex");
+    let bulk = row("world_state", json!({"state": "x".repeat(9 << 20)}));
+    let rows = [header("a"), said("user", "first"), bulk, said("user", "second")];
+    bench.write_lines("a.jsonl", &rows[..2]);
+    assert_eq!(bench.capture(), ["a typed: first"]);
+    let text: String = rows.iter().map(|row| format!("{row}\n")).collect();
+    bench.write("a.jsonl.zst", zstd::encode_all(text.as_bytes(), 1).unwrap());
+    assert_eq!(bench.capture(), ["a typed: second"]);
+    bench.write("b.jsonl.zst", "not packed");
+    assert_eq!((bench.capture().len(), bench.tailer.report().1.len()), (0, 1));
+}
+
+#[test]
+fn another_agents_session_is_not_read_from_codexs_copy() {
+    let rows = [turn("external-import-turn-1", "copied", 50), turn("2", "new", 159)].concat();
+    assert_eq!(read(&rows), "typed: new | gpt: 40+60>9");
+}
+
+#[test]
+fn a_message_to_the_user_is_a_reply() {
+    let arguments = json!({"message": "Halfway"}).to_string();
+    let rows = [
+        json!({"type": "additional_tools", "id": "at", "tools": []}),
+        json!({"type": "function_call", "name": "send_message_to_user_async", "call_id": "c", "arguments": arguments}),
+        json!({"type": "function_call_output", "call_id": "c", "output": r#"{"accepted":true}"#}),
+    ];
+    assert_eq!(read(&rows.map(|item| row("response_item", item))), "reply: Halfway");
+}
+
+#[test]
+fn turns_that_were_rolled_back_or_reverted_are_withdrawn() {
+    let back = |second, turns| at(second, row("event_msg", json!({"type": "thread_rolled_back", "num_turns": turns})));
+    let asked = |second: i64| at(second, said("user", &second.to_string()));
+    assert_eq!(
+        read(&[asked(1), asked(2), asked(3), back(4, 1), asked(5), back(6, 2)]),
+        "typed: 1 | typed: 2 | typed: 3 | withdrawn since 3000 | typed: 5 | withdrawn since 2000"
+    );
+
+    let (mut bench, id) = (Bench::new("codex"), "01900000-0000-7000-8000-000000000001");
+    let mut rows = [at(0, header(id)), asked(1), asked(2)];
+    rows.iter_mut().enumerate().for_each(|(ordinal, row)| row["ordinal"] = ordinal.into());
+    bench.write_lines(&format!("sessions/rollout-{id}.jsonl"), &rows);
+    assert_eq!(bench.capture().len(), 2);
+    let base = json!({"thread_id": id, "end_ordinal_exclusive": 2});
+    let continued = at(3, row("session_meta", json!({"id": id, "history_base": base})));
+    bench.write_lines(&format!("sessions/rollout-{id}_next.jsonl"), &[continued]);
+    assert_eq!(bench.capture(), [format!("{id} withdrawn since 1001")]);
+}

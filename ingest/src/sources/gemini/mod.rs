@@ -8,16 +8,17 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use backstory_schemas::event::Effect;
 use backstory_schemas::record::Origin;
-use backstory_schemas::{hash, text};
+use backstory_schemas::{Time, hash, text};
 use serde_json::{Value, json};
 
-use super::{Environment, Parsed, Source, items, note_branch, string};
+use super::{Environment, Parsed, Source, items, keep_withdrawal, note_branch, string};
 use crate::capture::Intake;
 use crate::capture::lines::MAX_LINE_BYTES;
 
@@ -38,6 +39,10 @@ impl Source for Gemini {
         transcript.ancestors().find(|root| root.is_absolute() && root.ends_with(".gemini/tmp")).map(Into::into)
     }
 
+    fn revision(&self) -> u32 {
+        1
+    }
+
     fn depth(&self) -> usize {
         4
     }
@@ -48,7 +53,7 @@ impl Source for Gemini {
 
     fn read(&self, path: &Path, intake: &mut Intake) -> Result<bool> {
         if path.extension().is_some_and(|form| form == "jsonl") {
-            return intake.read_lines(self, path);
+            return intake.read_lines(&|record, intake| self.keep(record, intake), path);
         }
         intake.start_over();
         intake.position.offset = path.metadata()?.len();
@@ -97,6 +102,9 @@ impl Source for Gemini {
         if record["$patch"].is_object() || record["$set"]["messages"].is_array() {
             intake.position.state = Value::Null;
         }
+        if let Some(since) = record["$rewindTo"].as_str().and_then(|id| time_of(id, &intake.position.origin)) {
+            keep_withdrawal(since, intake)?;
+        }
         if let Some(title) = record["summary"].as_str().or(record["$set"]["summary"].as_str()) {
             let json = intake.redactor.value(&json!({"type": "summary", "content": title}))?;
             intake.keep(hash([&intake.position.origin.session, json.as_str()]), json);
@@ -126,6 +134,13 @@ impl Source for Gemini {
     fn resume(&self, session: &str) -> Vec<String> {
         ["gemini", "--resume", session].map(Into::into).into()
     }
+}
+
+/// When a message of the chat was written. Rewinding is rare, so the file is searched rather than every id kept.
+fn time_of(id: &str, origin: &Origin) -> Option<Time> {
+    let lines = BufReader::new(File::open(&origin.transcript).ok()?).lines().map_while(Result::ok);
+    let mut records = lines.filter(|line| line.contains(id)).filter_map(|line| line.parse::<Value>().ok());
+    records.find(|record| record["id"] == id)?["timestamp"].as_str()?.parse().ok()
 }
 
 fn open(header: &Value, origin: &mut Origin) {

@@ -6,7 +6,9 @@ use backstory_schemas::usage::Tokens;
 use serde_json::{Value, json};
 
 use super::Gemini;
-use crate::sources::{Parsed, Source, count, exited, failed, items, refused, request, string};
+use crate::sources::{
+    Parsed, Source, WITHDRAWAL, count, exited, failed, items, refused, request, string, usage, withdrawal,
+};
 
 const FROM_THE_CLIENT: &[&str] = &["<session_context>", "System: ", "This is the Gemini CLI. We are setting up"];
 
@@ -90,6 +92,7 @@ pub fn parse(origin: &Origin, piece: &Value) -> Parsed {
             )
         }
         "gemini" => Some(response(piece)),
+        WITHDRAWAL => withdrawal(piece),
         "summary" => note(NoteKind::Title),
         "info" if content.starts_with("Request cancelled") => Some(Body::Mark { mark: Mark::Interrupted }),
         "error" if content.starts_with("[API Error") => Some(Body::Mark { mark: Mark::ApiError }),
@@ -111,7 +114,7 @@ fn response(piece: &Value) -> Body {
         let input = count(&used["input"]).saturating_sub(cache_read).saturating_add(count(&used["tool"]));
         let output = count(&used["output"]).saturating_add(count(&used["thoughts"]));
         let tokens = Tokens { input, output, cache_read, ..Tokens::default() };
-        Body::Usage { response: string(&piece["id"]).into(), model: string(&piece["model"]).into(), tokens }
+        usage(string(&piece["id"]).into(), string(&piece["model"]), tokens)
     } else if let Some(thoughts) = piece["thoughts"].as_array() {
         let lines = thoughts.iter().flat_map(|thought| [string(&thought["subject"]), string(&thought["description"])]);
         Body::Thinking { text: lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n") }

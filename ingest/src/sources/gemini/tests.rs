@@ -99,3 +99,12 @@ fn a_compression_repeats_no_turn() {
     bench.write_lines("p/chats/session-1.jsonl", &records);
     assert_eq!(bench.capture(), ["s compaction: <state_snapshot>so far</state_snapshot>", "s typed: next"]);
 }
+
+#[test]
+fn a_rewind_withdraws_the_turns_from_its_message_on() {
+    let mut bench = Bench::new("gemini");
+    let asked = |id, time| json!({"id": id, "type": "user", "content": id, "timestamp": backstory_schemas::Time(time)});
+    let records = [json!({"sessionId": "s"}), asked("a", 1000), asked("b", 2000), json!({"$rewindTo": "b"})];
+    bench.write_lines("shop/chats/session-1.jsonl", &records);
+    assert_eq!(bench.capture(), ["s typed: a", "s typed: b", "s withdrawn since 2000"]);
+}

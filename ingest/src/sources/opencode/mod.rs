@@ -4,6 +4,7 @@ mod rows;
 mod store;
 #[cfg(test)]
 mod tests;
+mod version_2;
 
 use std::fs::File;
 use std::io;
@@ -28,6 +29,14 @@ impl Source for OpenCode {
 
     fn roots(&self, home: &Path, variable: Environment) -> Vec<PathBuf> {
         vec![variable("XDG_DATA_HOME").unwrap_or_else(|| home.join(".local/share")).join("opencode")]
+    }
+
+    fn revision(&self) -> u32 {
+        1
+    }
+
+    fn place_of(&self, root: &Path, _session: &str) -> Option<PathBuf> {
+        Some(root.into())
     }
 
     fn depth(&self) -> usize {
@@ -75,17 +84,19 @@ impl Source for OpenCode {
 
     fn effects(&self, tool: &str, input: &Value) -> Vec<Effect> {
         let text = |field: &str| string(&input[field]).to_owned();
+        // Version 2 has renamed `filePath` and `bash`.
+        let path = input["filePath"].as_str().or(input["path"].as_str());
         let edit = |from: &Value, new: &str| {
             let (old, new) = (string(&from["oldString"]).into(), string(&from[new]).into());
-            input["filePath"].as_str().map(|path| Effect::Edit { path: path.into(), old, new })
+            path.map(|path| Effect::Edit { path: path.into(), old, new })
         };
         let effect = match tool {
-            "read" => input["filePath"].as_str().map(|path| Effect::Read { path: path.into() }),
+            "read" => path.map(|path| Effect::Read { path: path.into() }),
             "edit" => edit(input, "newString"),
             "write" => edit(input, "content"),
             "multiedit" => return items(&input["edits"]).iter().filter_map(|one| edit(one, "newString")).collect(),
             "apply_patch" | "patch" => return patch::edits(string(&input["patchText"])),
-            "bash" => Some(Effect::Run { command: text("command") }),
+            "bash" | "shell" => Some(Effect::Run { command: text("command") }),
             "grep" | "glob" => Some(Effect::Search { pattern: text("pattern") }),
             "question" => Some(Effect::Ask),
             _ => None,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::OpenCode;
 use crate::redact::Trim::{self, Drop, Except, Keep, Only};
-use crate::sources::{Parsed, Source, count, exited, failed, flatten, refused, request, string};
+use crate::sources::{Parsed, Source, count, exited, failed, flatten, refused, request, string, usage};
 
 /// A tool's metadata repeats its output, often with whole files.
 const STATE: Trim =
@@ -85,6 +85,7 @@ pub fn parse(origin: &Origin, row: &Value) -> Parsed {
         "text" if row["summary"] == true => vec![Body::Note { kind: NoteKind::Compaction, text }],
         "text" => vec![Body::Reply { text }],
         "reasoning" => vec![Body::Thinking { text }],
+        "shell" => vec![Body::Note { kind: NoteKind::Shell, text }],
         "subtask" => Vec::from_iter(request(origin, &format!("/{}", string(&part["command"])), Via::Command)),
         "tool" if part["state"]["status"] == "running" => vec![Body::ToolCall(call(origin, part, &row["path"]))],
         "tool" => result(string(&part["callID"]), string(&part["tool"]), &part["state"]),
@@ -133,10 +134,10 @@ fn ending(origin: &Origin, message: &Value) -> Vec<Body> {
     // Older clients count reasoning within the output. The total tells.
     let sum = [input, output, cache_read, cache_write].into_iter().fold(0, u64::saturating_add);
     let output = output.saturating_add(reasoning.min(count(&used["total"]).saturating_sub(sum)));
-    let usage = (sum > 0).then(|| Body::Usage {
-        response: Id::of([&origin.session, &origin.thread, &message["time"]["created"].to_string()]).to_string(),
-        model: string(&message["modelID"]).into(),
-        tokens: Tokens { input, output, cache_read, cache_write, ..Tokens::default() },
+    let usage = (sum > 0).then(|| {
+        let response = Id::of([&origin.session, &origin.thread, &message["time"]["created"].to_string()]);
+        let tokens = Tokens { input, output, cache_read, cache_write, ..Tokens::default() };
+        usage(response.to_string(), string(&message["modelID"]), tokens)
     });
     let mark = |name| if name == "MessageAbortedError" { Mark::Interrupted } else { Mark::ApiError };
     usage.into_iter().chain(message["error"]["name"].as_str().map(|name| Body::Mark { mark: mark(name) })).collect()

@@ -18,7 +18,10 @@ impl Store {
         let database = Connection::open(bench.write("opencode.db", "")).unwrap();
         let schema = "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
             CREATE TABLE session (id TEXT PRIMARY KEY, parent_id, title, directory DEFAULT '/shop', time_created DEFAULT 0);
-            CREATE TABLE message (id TEXT PRIMARY KEY, session_id, time_updated, data);
+            CREATE TABLE message (id TEXT PRIMARY KEY, session_id, time_updated, data, time_created AS (data ->> '$.time.created'));
+            CREATE TABLE session_v2 (id TEXT PRIMARY KEY, parent_id, title, directory DEFAULT '/shop', time_created DEFAULT 0);
+            CREATE TABLE session_message (id TEXT PRIMARY KEY, session_id, time_updated, data, type AS (data ->> '$.kind'));
+            INSERT INTO session_v2 (id, parent_id) VALUES ('s', NULL), ('fork', NULL), ('child', 's');
             CREATE TABLE part (id TEXT PRIMARY KEY, message_id, time_updated, data);
             INSERT INTO session (id, parent_id, title) VALUES
                 ('s', NULL, 'New session - today'), ('fork', NULL, ''), ('child', 's', 'A'), ('grandchild', 'child', 'B');";
@@ -123,4 +126,58 @@ fn an_imported_sessions_files_move_with_it() {
         store.put("part", root, root, &json!({"type": "tool", "tool": "read", "state": state}));
         assert_eq!(store.bench.capture(), [expected]);
     }
+}
+
+#[test]
+fn version_2_is_read_as_it_streams() {
+    let mut store = Store::new();
+    let mut message = json!({"kind": "assistant", "model": {"id": "m"}, "time": {"created": 1}});
+    let text = |text| json!({"type": "text", "text": text});
+    let tool =
+        |id, name, state| json!({"type": "tool", "id": id, "name": name, "state": state, "time": {"created": 2}});
+    let (make, edit) = (json!({"command": "make"}), json!({"path": "a.rs", "oldString": "a", "newString": "b"}));
+    let output = [text("boom"), text("Exited with code 2")];
+    let ended = json!({"status": "completed", "input": make, "content": output, "metadata": {"exit": 2}});
+    let refusal = json!({"type": "permission.rejected", "message": "use b.rs"});
+    for (content, expected) in [
+        (vec![text("On")], &[][..]),
+        (vec![text("On it"), tool("c", "shell", json!({"status": "streaming", "input": "{"}))], &["s reply: On it"]),
+        (vec![text("On it"), tool("c", "shell", json!({"status": "running", "input": make}))], &["s shell: run make"]),
+        (vec![text("On it"), tool("c", "shell", ended)], &["s failed: Exit code 2\nboom"]),
+        (
+            vec![tool("d", "edit", json!({"status": "error", "input": edit, "error": refusal}))],
+            &["s edit: edit /shop/a.rs a>b", "s refused: ", "s refusal: use b.rs"],
+        ),
+    ] {
+        message["content"] = content.into();
+        store.put("session_message", "m", "s", &message);
+        assert_eq!(store.bench.capture(), expected, "{message}");
+    }
+    let streamed = "CREATE TABLE session_part AS SELECT 'm' AS message_id, 0 AS ordinal, ? AS data";
+    let running = tool("e", "read", json!({"status": "running", "input": {"path": "b.rs"}}));
+    store.database.execute(streamed, [running.to_string()]).unwrap();
+    assert_eq!(store.bench.capture(), ["s read: read /shop/b.rs"]);
+    message["time"]["completed"] = 9.into();
+    message["tokens"] = json!({"input": 40, "output": 5, "reasoning": 4, "cache": {"read": 60}});
+    store.put("session_message", "m", "s", &message);
+    assert_eq!(store.bench.capture(), ["s m: 40+60>9"]);
+}
+
+#[test]
+fn an_upgrade_to_version_2_repeats_nothing() {
+    let mut store = Store::new();
+    store.prompt("s", 1, "old");
+    assert_eq!(store.bench.capture(), ["s typed: old"]);
+    for (session, kind, created, text) in [
+        ("s", "user", 1, "old"),
+        ("fork", "user", 1, "old"),
+        ("s", "synthetic", 2, "injected"),
+        ("s", "user", 3, "new"),
+        ("fork", "user", 3, "new"),
+        ("child", "user", 4, "look"),
+    ] {
+        let message = json!({"kind": kind, "text": text, "time": {"created": created}});
+        store.put("session_message", &format!("{session}{created}"), session, &message);
+    }
+    assert_eq!(store.bench.capture(), ["s typed: new", "s/child briefing: look"]);
 }

@@ -1,0 +1,5 @@
+//! What the agents' current clients write, and what that costs.
+
+mod codex;
+mod cost;
+mod hooks;

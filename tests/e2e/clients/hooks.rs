@@ -1,0 +1,41 @@
+use serde_json::{Value, json};
+
+use crate::support::{Ran, Sandbox, eventually};
+
+fn hook(sandbox: &Sandbox, arguments: &[&str], payload: &Value) -> Ran {
+    Sandbox::feed(sandbox.command(env!("CARGO_BIN_EXE_backstory-hook")).args(arguments), &payload.to_string())
+}
+
+fn answer(sandbox: &Sandbox, agent: &str, payload: &Value) -> Value {
+    eventually("the hook answers", || serde_json::from_str(&hook(sandbox, &["--agent", agent], payload).stdout).ok())
+}
+
+fn guarded() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["remember", "--guard", "--command", "touch *.flag", "Never create flag files by hand"]);
+    sandbox
+}
+
+#[test]
+fn cursor_is_denied_a_call_and_is_never_given_an_approval_or_an_empty_success() {
+    let sandbox = guarded();
+    let call = |command| {
+        json!({"hook_event_name": "preToolUse", "cursor_version": "3", "conversation_id": "s", "cwd": "",
+            "workspace_roots": [sandbox.project], "tool_name": "Shell", "tool_input": {"command": command}})
+    };
+    let denial = answer(&sandbox, "cursor", &call("touch a.flag"));
+    assert_eq!(denial["permission"], "deny");
+    assert!(denial["agent_message"].as_str().unwrap().contains("flag files"));
+    let silent = hook(&sandbox, &["--agent", "cursor"], &call("ls"));
+    assert_eq!((silent.status, silent.stdout.as_str()), (1, ""));
+    // Cursor runs Claude Code's hooks as well.
+    eventually("the payload is read in time", || (hook(&sandbox, &[], &call("ls")).status == 1).then_some(()));
+}
+
+#[test]
+fn copilot_is_answered_in_its_own_form() {
+    let sandbox = guarded();
+    let call = json!({"hook_event_name": "PreToolUse", "session_id": "s", "cwd": sandbox.project,
+        "tool_name": "Bash", "tool_input": {"command": "touch a.flag"}});
+    assert_eq!(answer(&sandbox, "copilot", &call)["permissionDecision"], "deny");
+}
