@@ -13,5 +13,6 @@ pub mod redact;
 pub mod repository;
 pub mod shell;
 pub mod sources;
+pub mod speaker;
 
 pub use policy::Policy;

@@ -136,7 +136,9 @@ impl Projection for Edits {
                             }
                         }
                     }
-                    Body::ToolResult { call, outcome: Outcome::Failed | Outcome::Refused, .. } => {
+                    Body::ToolResult {
+                        call, outcome: Outcome::Failed | Outcome::Refused | Outcome::Invalid, ..
+                    } => {
                         table.run("INSERT OR IGNORE INTO undone VALUES (?)", [key(call)])?;
                     }
                     _ => {}

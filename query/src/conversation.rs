@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use backstory_projector::{Address, ReadFrame};
-use backstory_schemas::event::{Body, Event, NoteKind, Via};
+use backstory_schemas::event::{Body, Event, Mark, NoteKind, Via};
 use backstory_schemas::search::Conversation;
 use backstory_schemas::{Id, Time, hash};
 use rayon::prelude::*;
@@ -24,6 +24,7 @@ pub(crate) struct Entry {
 fn is_shown(event: &Event) -> bool {
     match &event.body {
         Body::Note { kind: NoteKind::Title | NoteKind::PullRequest, .. } => false,
+        Body::Mark { mark: Mark::Programmatic } => false,
         Body::ToolCall(_) | Body::ToolResult { .. } | Body::Mark { .. } => true,
         other => other.block().is_some(),
     }

@@ -104,6 +104,10 @@ words! {
         Failed = "failed",
         /// The user, or a hook, did not let the tool run.
         Refused = "refused",
+        /// The client would not run the call as it was made, such as an edit of a file that was not read first.
+        Invalid = "invalid",
+        /// It went on in the background, so how it ended is not known.
+        Running = "running",
     }
 }
 
@@ -117,6 +121,8 @@ words! {
         Briefing = "briefing",
         /// A command that the user ran in the client, or what it printed.
         Shell = "shell",
+        /// What a program sent in the user's role, such as the report of a background job.
+        Machine = "machine",
     }
 }
 
@@ -126,6 +132,8 @@ words! {
         Cleared = "cleared",
         /// The model could not be reached, or refused.
         ApiError = "api_error",
+        /// The prompt before it came through a program: a script, or a front end that a person uses.
+        Programmatic = "programmatic",
     }
 }
 

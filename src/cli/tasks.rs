@@ -52,6 +52,7 @@ pub fn run(context: &Context, Args { mut file, tag, status, branch, author, limi
         session: session.clone(),
         file,
         tag,
+        pull_request: None,
         status,
         branch,
         author,

@@ -9,7 +9,7 @@ fn speaker(event: &Event) -> String {
     let label = match &event.body {
         Body::Prompt { .. } => "user".into(),
         Body::ToolCall(call) => call.name.clone(),
-        Body::ToolResult { outcome: Outcome::Ok, .. } => "result".into(),
+        Body::ToolResult { outcome: Outcome::Ok | Outcome::Running, .. } => "result".into(),
         Body::ToolResult { outcome, .. } => outcome.to_string(),
         Body::Note { kind, .. } => kind.to_string(),
         Body::Mark { mark } => mark.to_string(),

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
+use backstory_ingest::speaker::own_lines;
 use backstory_projector::learnings::merge;
 use backstory_projector::sessions::Project;
-use backstory_projector::story::prose::own_lines;
 use backstory_projector::tasks::Listing;
 use backstory_query::{Memory, Settings};
 use backstory_schemas::learning::{LearningFilter, Standing, Trigger};

@@ -146,6 +146,7 @@ impl Reader<'_> {
                 Content::Step(self.with_result(Self::step("tool", "Result", text, None), Some(event)))
             }
             Body::Mark { mark: Mark::Interrupted } => Content::Mark("Interrupted"),
+            Body::Mark { mark: Mark::Programmatic } => Content::Mark("Sent through a program"),
             Body::Mark { mark: Mark::Cleared } => Content::Mark("Context cleared"),
             Body::Mark { mark: Mark::ApiError } => Content::Mark("The model could not be reached"),
             Body::Withdrawn { .. } => Content::Mark("The user took back the turns before this"),

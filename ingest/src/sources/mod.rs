@@ -149,6 +149,9 @@ pub fn events(origin: &Origin, row: StoredRow) -> Result<(Vec<Event>, Option<Str
     let delegated = parsed.delegated || !origin.thread.is_empty();
     let event = |(index, mut body): (usize, Body)| {
         anchor_paths(&mut body, &origin.cwd);
+        if let Body::Prompt { text, via } = body {
+            body = crate::speaker::attribute(text, via);
+        }
         Event { id: event_id(row.key, index), time: row.time, delegated, body }
     };
     Ok((parsed.bodies.into_iter().enumerate().map(event).collect(), parsed.unknown))

@@ -1,11 +1,12 @@
 //! Rules and facts in the user's own words. A one-off instruction is not a rule, and pasted text is not their words.
 
 use backstory_ingest::shell;
+use backstory_ingest::speaker::own_lines;
 use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
 use backstory_schemas::text::clip;
 
 use super::stock;
-use crate::story::prose::{own_lines, pattern, plain, sentences};
+use crate::story::prose::{pattern, plain, sentences};
 use crate::words::is_stop_word;
 
 /// A longer prompt is a specification or a paste: its "always" and "never" are about that one job.

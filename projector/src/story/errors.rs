@@ -37,8 +37,7 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
         r"(?i-u)^(?:[$>] |exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|test failed, to rerun|exited with code|ELIFECYCLE|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
     );
     let is_listing = output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
-    // These are the agent's own slips, such as editing a file that it has not read.
-    if output.starts_with("<tool_use_error>") || (is_listing && !flagged) {
+    if is_listing && !flagged {
         return Vec::new();
     }
     let start = head(output, if flagged { SCANNED_BYTES } else { SCANNED_BYTES / 4 });
@@ -86,6 +85,5 @@ mod tests {
         assert_eq!(here, ["db.go: undefined: pool".into()]);
         assert_eq!(signatures("fatal: not a git repository", false).len(), 1);
         assert_eq!(signatures("return fmt.Errorf(\"cannot open: %w\", err)", false), []);
-        assert_eq!(signatures("<tool_use_error>Error: file has not been read</tool_use_error>", true), []);
     }
 }

@@ -98,13 +98,14 @@ impl Step {
             }
             Body::ToolCall(call) => StepKind::Call { call: hash([&call.id]), acts: acts(call) },
             Body::ToolResult { call, text, outcome } => {
-                let errors = errors::find(text, *outcome == Outcome::Failed).into();
+                let ran = *outcome != Outcome::Invalid;
+                let errors = errors::find(if ran { text } else { "" }, *outcome == Outcome::Failed).into();
                 StepKind::Result { call: hash([call]), outcome: *outcome, errors, made: made(text) }
             }
             Body::Note { kind: kind @ (NoteKind::Title | NoteKind::Recap | NoteKind::PullRequest), text } => {
                 StepKind::Note { kind: *kind, text: head(text, REPLY_BYTES).into() }
             }
-            Body::Mark { mark } if !event.delegated => StepKind::Mark(*mark),
+            Body::Mark { mark } if !event.delegated && *mark != Mark::Programmatic => StepKind::Mark(*mark),
             Body::Action(action) => match &**action {
                 Action::Summarized { task, through, summary: Some(summary), .. } => {
                     StepKind::Summary { task: *task, through: *through, summary: summary.clone().into() }

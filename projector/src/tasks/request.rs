@@ -1,5 +1,6 @@
 //! What a request asks for: its title, its intent and its tickets.
 
+use backstory_ingest::speaker::own_lines;
 use backstory_schemas::event::Via;
 use backstory_schemas::hash;
 use backstory_schemas::task::Intent;
@@ -7,7 +8,7 @@ use backstory_schemas::text::{head, line};
 use rustc_hash::FxHashSet;
 
 use super::turns::Turn;
-use crate::story::prose::{all_sentences, own_lines, pattern, plain, prose_lines, sentences};
+use crate::story::prose::{all_sentences, pattern, plain, prose_lines, sentences};
 
 const MAX_ITEMS: usize = 4;
 

@@ -208,9 +208,9 @@ fn record_notes(task: &mut Task, turns: &[Turn]) {
 fn decision(sentence: &str) -> Decision {
     match pattern!(r"^(.{20,}?),? (?:because|since) (.{10,})$").captures(sentence) {
         Some(parts) if parts[1].matches('(').count() == parts[1].matches(')').count() => {
-            Decision { choice: parts[1].into(), reason: Some(parts[2].into()) }
+            Decision { choice: parts[1].into(), reason: Some(parts[2].into()), source: None }
         }
-        _ => Decision { choice: sentence.into(), reason: None },
+        _ => Decision { choice: sentence.into(), reason: None, source: None },
     }
 }
 

@@ -199,7 +199,7 @@ impl Projection for Usage {
                 Body::ToolCall(call) => {
                     calls.entry((session(), hash([&call.id]) as i64)).or_default().0 = Some((&call.name, event.time.0))
                 }
-                Body::ToolResult { call, outcome: Outcome::Failed, .. } => {
+                Body::ToolResult { call, outcome: Outcome::Failed | Outcome::Invalid, .. } => {
                     calls.entry((session(), hash([call]) as i64)).or_default().1 = true
                 }
                 _ => {}

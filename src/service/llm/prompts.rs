@@ -1,8 +1,9 @@
 //! What the LLM is asked, and how its answers are checked.
 
 use backstory_ingest::redact::Redactor;
+use backstory_ingest::speaker::own_lines;
 use backstory_projector::learnings::triggers;
-use backstory_projector::story::prose::{all_sentences, own_lines, plain, sentences};
+use backstory_projector::story::prose::{all_sentences, plain, sentences};
 use backstory_schemas::event::{Body, Event, Outcome, Via};
 use backstory_schemas::learning::{Analyze, LearningKind, Lesson, Voice};
 use backstory_schemas::task::{Decision, Finding, FindingKind, Intent, Summary, Task, TaskStatus};
@@ -114,7 +115,11 @@ pub fn read_summary(answer: &str) -> Option<Summary> {
     let all = |texts: &[String]| texts.iter().filter_map(|text| tidy(text)).take(MAX_ITEMS).collect();
     let finding = |finding: Finding| Some(Finding { text: tidy(&finding.text)?, ..finding });
     let decision = |decision: Decision| {
-        Some(Decision { choice: tidy(&decision.choice)?, reason: decision.reason.as_deref().and_then(tidy) })
+        Some(Decision {
+            choice: tidy(&decision.choice)?,
+            reason: decision.reason.as_deref().and_then(tidy),
+            source: None,
+        })
     };
     Some(Summary {
         intent: Intent {

@@ -26,6 +26,7 @@ pub fn tasks(app: &App, params: &Params) -> Result<Page> {
         project: params.given("project"),
         session: params.given("session"),
         file: None,
+        pull_request: None,
         tag: params.given("tag"),
         status: params.parsed("status")?,
         branch: params.given("branch"),

@@ -60,6 +60,7 @@ pub struct Row {
     is_compact_summary: Option<bool>,
     is_api_error_message: Option<bool>,
     origin: Value,
+    entrypoint: Value,
     tool_use_result: Value,
     data: Option<Progress>,
     attachment: Value,
@@ -207,7 +208,10 @@ impl Row {
                 }
             }
             "queue-operation" if self.operation == "enqueue" => queued(self.content),
-            "system" if self.subtype == "away_summary" => note(NoteKind::Recap, &self.content),
+            "system" if self.subtype == "away_summary" => {
+                let recap = self.content.as_str().map(|recap| recap.trim_end_matches("(disable recaps in /config)"));
+                note(NoteKind::Recap, &recap.map(str::trim_end).into())
+            }
             "ai-title" => note(NoteKind::Title, &self.ai_title),
             "custom-title" => note(NoteKind::Title, &self.custom_title),
             // It may describe another session: older clients put the summaries of a whole folder in one file.
@@ -225,11 +229,10 @@ impl Row {
         let (mut bodies, beside_results) = (Vec::new(), !results.is_empty());
         for result in results {
             let text = user_text::without_reminders(result.content.text());
-            let failed = result.is_error == Some(true);
-            let refused = failed && user_text::is_refusal(&text);
+            let outcome = user_text::outcome(&text, result.is_error == Some(true));
+            let refused = outcome == Outcome::Refused;
             let said =
                 if refused { user_text::refusal(&text) } else { user_text::answers(&self.tool_use_result, &text) };
-            let outcome = [Outcome::Ok, Outcome::Failed, Outcome::Refused][usize::from(failed) + usize::from(refused)];
             // The refusal's own wording is the client's, and would only repeat the user's words.
             let text = if refused { String::new() } else { text };
             bodies.push(Body::ToolResult { call: result.tool_use_id.unwrap_or_default(), text, outcome });
@@ -242,6 +245,10 @@ impl Row {
             () if delegated => bodies.push(Body::Note { kind: NoteKind::Briefing, text }),
             () if !is_human(&self.origin) => {}
             () => bodies.extend(user_text::read(&text, if beside_results { Via::Queued } else { Via::Typed })),
+        }
+        let through_sdk = self.entrypoint.as_str().is_some_and(|entrypoint| entrypoint.starts_with("sdk"));
+        if through_sdk && !beside_results && matches!(bodies.last(), Some(Body::Prompt { .. })) {
+            bodies.push(Body::Mark { mark: Mark::Programmatic });
         }
         bodies
     }

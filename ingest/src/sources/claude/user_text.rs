@@ -2,12 +2,9 @@
 
 use std::sync::LazyLock;
 
-use backstory_schemas::event::{Body, Mark, NoteKind, Via};
+use backstory_schemas::event::{Body, Mark, NoteKind, Outcome, Via};
 use memchr::memmem::Finder;
 use serde_json::Value;
-
-/// The client adds these around what was typed.
-const WRAPPERS: &[&str] = &["system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics"];
 
 const FROM_THE_CLIENT: &[&str] = &[
     "<local-command-",
@@ -72,8 +69,9 @@ const HOUSEKEEPING: &[&str] = &[
 const PLAN: &str = "Implement the following plan:";
 
 pub fn read(text: &str, via: Via) -> Vec<Body> {
-    let text = WRAPPERS.iter().fold(text.to_owned(), |text, tag| without(text, tag));
-    let text = text.trim();
+    let text = without_reminders(text.to_owned());
+    // The editor's notes can stand before a command too.
+    let text = if text.trim_start().starts_with("<ide_") { crate::speaker::unwrapped(&text) } else { text.trim() };
     let opens = |opening: &str| text.starts_with(opening);
     let body = match () {
         () if text.is_empty() || FROM_THE_CLIENT.iter().any(|opening| opens(opening)) => None,
@@ -125,8 +123,32 @@ pub fn without_reminders(result: String) -> String {
     if REMINDER.find(result.as_bytes()).is_some() { without(result, "system-reminder") } else { result }
 }
 
-pub fn is_refusal(result: &str) -> bool {
-    ["The user doesn't want to", "[Request interrupted by user"].iter().any(|opening| result.starts_with(opening))
+/// How a call ended, by the client's flag and the words with which it opens a result.
+pub fn outcome(result: &str, is_error: bool) -> Outcome {
+    let opens = |openings: &[&str]| openings.iter().any(|opening| result.starts_with(opening));
+    match is_error {
+        true if opens(&["The user doesn't want to", "[Request interrupted by user"]) => Outcome::Refused,
+        true if opens(&[
+            "<tool_use_error>",
+            "This command requires approval",
+            "Permission to use",
+            "Permission for this",
+        ]) =>
+        {
+            Outcome::Invalid
+        }
+        true => Outcome::Failed,
+        false
+            if opens(&[
+                "Command running in background",
+                "Command did not complete",
+                "Command was manually background",
+            ]) =>
+        {
+            Outcome::Running
+        }
+        false => Outcome::Ok,
+    }
 }
 
 /// What the user said in refusing a tool call.

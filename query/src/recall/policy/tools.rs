@@ -2,7 +2,7 @@
 
 use backstory_ingest::log::session_hash;
 use backstory_ingest::shell;
-use backstory_projector::story::prose::own_lines;
+use backstory_ingest::speaker::own_lines;
 use backstory_projector::tools::signature;
 use backstory_schemas::event::ToolCall;
 use backstory_schemas::text::{self, head};
