@@ -1,6 +1,7 @@
 //! `backstory`: the service that owns the stores, and the front ends that ask it.
 
 mod cli;
+mod format1;
 mod mcp;
 mod render;
 mod service;

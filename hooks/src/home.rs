@@ -39,6 +39,11 @@ impl Home {
         self.state.join("prices.json")
     }
 
+    /// It is there only while the user has guards.
+    pub fn guards_file(&self) -> PathBuf {
+        self.state.join("guards.json")
+    }
+
     /// In the state folder, unless that makes too long a path for a socket.
     pub fn socket(&self) -> Result<PathBuf> {
         // Everyone must arrive at the same socket, however they spell the folder.

@@ -1,9 +1,11 @@
-//! What runs inside an agent's session, and what puts it there. Nothing here opens a store or loads a model.
+//! What runs inside an agent's session, and what puts it there. Nothing here loads a model, or opens any store but
+//! the guards' small file.
 //!
 //! [`hook::run`] turns an agent's payload into a moment and asks the service through the [`Client`], which the other
 //! front ends use as well. [`install`] registers it with each agent.
 
 mod client;
+pub mod guards;
 mod home;
 pub mod hook;
 pub mod install;

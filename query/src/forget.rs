@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use backstory_ingest::log::{Erasure, Frame, StoredRow, TOMBSTONES, session_hash};
 use backstory_ingest::sources;
 use backstory_projector::sessions::Projects;
-use backstory_schemas::learning::Curation;
+use backstory_schemas::learning::Source;
 use backstory_schemas::record::{Action, Origin, SELF};
 use backstory_schemas::status::{Forgotten, ForgottenSession, Selection};
 use backstory_schemas::{Id, Time};
@@ -135,6 +135,9 @@ impl Memory {
         let mut seen: Vec<Seen> =
             snapshot.scan(0).par_bridge().filter_map(|packed| packed.unpack().ok()).flat_map_iter(look).collect();
         self.take_derived(&mut seen);
+        if matches!(selection, Selection::Session(_) | Selection::Project(_)) {
+            self.take_verdicts(&mut seen);
+        }
         seen.retain(|row| row.taken);
 
         let mut erasure = Erasure { sessions: whole.iter().map(|id| session_hash(id)).collect(), ..Erasure::default() };
@@ -158,19 +161,36 @@ impl Memory {
         Ok((erasure, Forgotten { rows: seen.len(), project, sessions, erased: false }))
     }
 
-    /// What an LLM wrote about a session, why memory spoke in it, and a learning's edited text can all repeat it.
+    /// A verdict repeats the words of its sources, so it goes with the last of them. It has no age, and text is matched in
+    /// the verdict itself.
+    fn take_verdicts(&self, seen: &mut [Seen]) {
+        let taken = seen.iter().filter(|row| row.taken);
+        let events: FxHashSet<Id> = taken.flat_map(|row| row.events.iter().copied()).collect();
+        let is_taken = |source: &Source| events.contains(&source.block.unwrap_or(source.id));
+        let mut gone = FxHashSet::default();
+        for (_, verdict) in self.projections.learnings.statements().verdicts.current() {
+            let is_restated = || self.learning(verdict.id).is_some_and(|now| !now.sources.iter().all(is_taken));
+            if verdict.sources.iter().all(is_taken) && !is_restated() {
+                gone.extend(verdict.sources.iter().map(|source| source.id).chain([verdict.id]));
+            }
+        }
+        for row in seen {
+            row.taken |= match &row.action {
+                Some(Action::Decided(verdict)) => gone.contains(&verdict.id),
+                Some(Action::Curated { id, .. }) => gone.contains(id),
+                _ => false,
+            };
+        }
+    }
+
+    /// What an LLM wrote about a session, and what memory said in it or of it, can repeat it.
     fn take_derived(&self, seen: &mut [Seen]) {
         let taken = || seen.iter().filter(|row| row.taken);
         let events: FxHashSet<Id> = taken().flat_map(|row| row.events.iter().copied()).collect();
         let sessions: FxHashSet<String> =
             taken().filter(|row| row.action.is_none()).map(|row| row.session.clone()).collect();
-        let statements = self.projections.learnings.statements();
         for row in seen {
             row.taken |= match &row.action {
-                Some(Action::Curated { id, change: Curation::Edit(_) }) => statements
-                    .by_id
-                    .get(id)
-                    .is_some_and(|statement| events.contains(&statement.source.block.unwrap_or(*id))),
                 Some(Action::Injected(said)) => {
                     let mut quoted = said.items.iter().flat_map(|item| &item.sessions).chain([&row.session]);
                     quoted.any(|session| sessions.contains(session))

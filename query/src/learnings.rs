@@ -3,80 +3,133 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use backstory_projector::learnings::{Home, Statement, Statements, merge};
-use backstory_projector::sessions::Project;
-use backstory_schemas::learning::{Learning, LearningFilter, Standing, Trigger, Voice};
+use backstory_projector::sessions::{Project, Projects};
+use backstory_schemas::learning::{Learning, LearningFilter, Source, Standing, Trigger, Verdict, Voice};
 use backstory_schemas::{Id, Time};
-use globset::{GlobBuilder, GlobMatcher};
 use rustc_hash::FxHashMap;
 
 use crate::Memory;
 
-/// A command glob's `*` matches anything; a path glob's stays within a folder.
-pub(crate) fn compile(trigger: &Trigger) -> Result<Option<GlobMatcher>> {
-    let (Trigger::Command(glob) | Trigger::Path(glob)) = trigger else { return Ok(None) };
-    let built = GlobBuilder::new(glob.trim()).literal_separator(matches!(trigger, Trigger::Path(_))).build();
-    Ok(Some(
-        built
-            .with_context(|| format!("{glob:?} is not a valid glob: put \\ before a literal [ or {{"))?
-            .compile_matcher(),
-    ))
+/// Where a learning holds.
+#[derive(Clone)]
+pub(crate) enum Scope {
+    Everywhere,
+    Project(Arc<Project>),
 }
 
-pub fn check_triggers(triggers: &[Trigger]) -> Result<()> {
-    triggers.iter().try_for_each(|trigger| compile(trigger).map(drop))
+impl Scope {
+    pub fn root(&self) -> Option<&String> {
+        if let Self::Project(project) = self { Some(&project.root) } else { None }
+    }
 }
 
-type Scope = Option<Arc<Project>>;
+/// Finds the scope of statements and verdicts.
+pub(crate) struct Scopes<'a> {
+    projects: Arc<Projects>,
+    of_directory: FxHashMap<&'a str, Arc<Project>>,
+}
 
-impl Memory {
-    /// Merges the statements of each scope that `wanted` takes: a project, or none for what is global.
-    fn merged(&self, all: &Statements, wanted: impl Fn(&Scope) -> bool) -> Vec<Learning> {
-        let (projects, mut of_directory) = (self.projections.sessions.projects(), FxHashMap::default());
-        let mut scopes = BTreeMap::<Option<String>, (Scope, Vec<&Statement>)>::new();
-        for statement in all.by_id.values() {
-            let scope = match &statement.home {
-                _ if statement.lesson.global => None,
-                Home::Directory(directory) => Some(
-                    of_directory.entry(directory).or_insert_with(|| projects.of_directory(directory, None).0).clone(),
-                ),
-                Home::Owner(owner) => match projects.of_owner(owner) {
-                    None => continue,
-                    project => project.cloned(),
-                },
-            };
-            if wanted(&scope) {
-                let key = scope.as_ref().map(|project| project.root.clone());
-                scopes.entry(key).or_insert((scope, Vec::new())).1.push(statement);
-            }
+impl<'a> Scopes<'a> {
+    pub fn new(memory: &Memory) -> Self {
+        Self { projects: memory.projections.sessions.projects(), of_directory: FxHashMap::default() }
+    }
+
+    fn of_directory(&mut self, directory: &'a str) -> Scope {
+        let known = self.of_directory.entry(directory);
+        Scope::Project(known.or_insert_with(|| self.projects.of_directory(directory, None).0).clone())
+    }
+
+    /// None while its session is not known yet.
+    pub fn of_statement(&mut self, statement: &'a Statement) -> Option<Scope> {
+        match &statement.home {
+            _ if statement.lesson.global => Some(Scope::Everywhere),
+            Home::Directory(directory) => Some(self.of_directory(directory)),
+            Home::Owner(owner) => self.projects.of_owner(owner).cloned().map(Scope::Project),
         }
-        let mut learnings = Vec::new();
-        for (root, (project, statements)) in scopes {
-            for mut learning in merge(statements, &all.curations) {
-                learning.lesson.triggers.retain_mut(|trigger| match (trigger, &project) {
-                    (Trigger::Path(path), Some(project)) if path.starts_with('/') => {
-                        let relative = project.relative(path).map(str::to_owned);
-                        relative.map(|relative| *path = relative).is_some() || learning.lesson.voice != Voice::Observed
-                    }
-                    _ => true,
-                });
-                learnings.push(Learning { project: root.clone(), ..learning });
-            }
+    }
+
+    /// A verdict stays with the sessions that it is about, should they turn out to be another project's.
+    pub fn of_verdict(&mut self, verdict: &'a Verdict) -> Scope {
+        let Some(root) = &verdict.project else { return Scope::Everywhere };
+        let mut sessions = verdict.sources.iter().filter_map(|source| source.session.as_ref());
+        let project = sessions.find_map(|session| self.projects.of_owner(session)).cloned();
+        project.map_or_else(|| self.of_directory(root), Scope::Project)
+    }
+}
+
+/// What the learnings of one scope are merged from.
+struct Material<'a> {
+    scope: Scope,
+    statements: Vec<&'a Statement>,
+    verdicts: Vec<&'a Verdict>,
+}
+
+impl Material<'_> {
+    fn new(scope: Scope) -> Self {
+        Self { scope, statements: Vec::new(), verdicts: Vec::new() }
+    }
+
+    fn merge(self) -> Vec<Learning> {
+        let mut learnings = merge(self.statements, &self.verdicts);
+        let Scope::Project(project) = self.scope else { return learnings };
+        for learning in &mut learnings {
+            learning.project = Some(project.root.clone());
+            learning.lesson.triggers.retain_mut(|trigger| match trigger {
+                Trigger::Path(path) if path.starts_with('/') => {
+                    let relative = project.relative(path).map(str::to_owned);
+                    relative.map(|relative| *path = relative).is_some() || learning.lesson.voice != Voice::Observed
+                }
+                _ => true,
+            });
         }
         learnings
+    }
+}
+
+impl Memory {
+    /// The learnings of the scopes that are `wanted`, from the statements that `count`.
+    pub(crate) fn merged(
+        &self,
+        all: &Statements,
+        wanted: impl Fn(&Scope) -> bool,
+        count: impl Fn(&Statement) -> bool,
+    ) -> Vec<Learning> {
+        let (mut scopes, mut by_root) = (Scopes::new(self), BTreeMap::<Option<String>, Material>::new());
+        for statement in all.by_id.values().filter(|statement| count(statement)) {
+            if let Some(scope) = scopes.of_statement(statement).filter(&wanted) {
+                by_root.entry(scope.root().cloned()).or_insert(Material::new(scope)).statements.push(statement);
+            }
+        }
+        for (_, verdict) in all.verdicts.current() {
+            if let Some(scope) = Some(scopes.of_verdict(verdict)).filter(&wanted) {
+                by_root.entry(scope.root().cloned()).or_insert(Material::new(scope)).verdicts.push(verdict);
+            }
+        }
+        by_root.into_values().flat_map(Material::merge).collect()
     }
 
     /// A project's learnings and the global ones, whatever their standing.
     pub(crate) fn learnings_of(&self, all: &Statements, project: &Project) -> Vec<Learning> {
-        self.merged(all, |scope| scope.as_ref().is_none_or(|scope| scope.root == project.root))
+        self.merged(all, |scope| scope.root().is_none_or(|root| *root == project.root), |_| true)
     }
 
     /// The same, as they stood before `time`: a later repeat would bring its own words and triggers.
     pub(crate) fn learnings_before(&self, project: &Project, time: Time) -> Vec<Learning> {
-        let mut all = Statements::clone(&self.projections.learnings.statements());
-        all.by_id.retain(|_, statement| statement.source.time < time);
-        self.learnings_of(&all, project)
+        let all = self.projections.learnings.statements();
+        let holds_here = |scope: &Scope| scope.root().is_none_or(|root| *root == project.root);
+        let mut learnings = self.merged(&all, holds_here, |statement| statement.source.time < time);
+        learnings.retain(|learning| learning.sources.iter().any(|source| source.time < time));
+        learnings
+    }
+
+    /// A project's learnings that are in force and the user's own. What colleagues share has no part in them.
+    pub fn own_learnings(&self, project: &Project) -> Vec<Learning> {
+        let all = self.projections.learnings.statements();
+        let mut learnings = self.merged(&all, |scope| scope.root() == Some(&project.root), |it| it.author.is_none());
+        learnings.retain(|learning| learning.standing == Standing::Active && learning.author.is_none());
+        learnings
     }
 
     /// Pinned ones first, then the latest.
@@ -84,7 +137,7 @@ impl Memory {
         let all = self.projections.learnings.statements();
         let mut learnings = match &filter.project {
             Some(name) => self.learnings_of(&all, &*self.project_named(name)?),
-            None => self.merged(&all, |_| true),
+            None => self.merged(&all, |_| true, |_| true),
         };
         learnings.retain(|learning| {
             let current = matches!(learning.standing, Standing::Active | Standing::Suggested);
@@ -95,16 +148,20 @@ impl Memory {
         Ok(learnings)
     }
 
-    /// The learning that has the statement `id` among its sources.
+    /// The learning that `id` names: by its own id, by one of its statements, or by a colleague's item.
     pub fn learning(&self, id: Id) -> Option<Learning> {
-        let all = self.projections.learnings.statements();
-        let (statement, projects) = (all.by_id.get(&id)?, self.projections.sessions.projects());
-        let project = match &statement.home {
-            Home::Directory(directory) => projects.of_directory(directory, None).0,
-            Home::Owner(owner) => projects.of_owner(owner)?.clone(),
+        let (all, mut scopes) = (self.projections.learnings.statements(), Scopes::new(self));
+        let is_named = |sources: &[Source]| sources.iter().any(|source| source.id == id);
+        let verdict = all.verdicts.current().find(|(_, verdict)| verdict.id == id || is_named(&verdict.sources));
+        let statement = all.by_id.get(&id).or_else(|| all.by_id.values().find(|statement| statement.source.id == id));
+        let scope = match verdict {
+            Some((_, verdict)) => scopes.of_verdict(verdict),
+            None => scopes.of_statement(statement?)?,
         };
-        self.learnings_of(&all, &project)
-            .into_iter()
-            .find(|learning| learning.sources.iter().any(|source| source.id == id))
+        let mut learnings = self.merged(&all, |other| other.root() == scope.root(), |_| true);
+        let source = statement.map_or(id, |statement| statement.source.id);
+        let by_source = || learnings.iter().position(|learning| learning.sources.iter().any(|it| it.id == source));
+        let at = learnings.iter().position(|learning| learning.id == id).or_else(by_source)?;
+        Some(learnings.swap_remove(at))
     }
 }

@@ -4,7 +4,9 @@
 
 mod code_map;
 mod conversation;
+pub mod curation;
 mod forget;
+pub mod guards;
 mod learnings;
 mod projects;
 pub mod recall;
@@ -12,6 +14,7 @@ mod search;
 mod show;
 mod tasks;
 pub mod tools;
+mod triggers;
 mod usage;
 mod why;
 
@@ -24,7 +27,7 @@ use backstory_projector::usage::Prices;
 use backstory_projector::{Projections, vectors};
 use backstory_schemas::config::Config;
 
-pub use learnings::check_triggers;
+pub use triggers::check_triggers;
 
 /// The configuration, checked and compiled.
 pub struct Settings {

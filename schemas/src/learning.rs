@@ -15,6 +15,8 @@ words! {
         Lesson = "lesson",
         Recommendation = "recommendation",
         Success = "success",
+        /// Says only that another learning no longer holds, and why.
+        Retirement = "retirement",
     }
 }
 
@@ -24,7 +26,7 @@ impl LearningKind {
     }
 
     pub fn is_episode(self) -> bool {
-        self != Self::Rule && !self.is_fact()
+        !matches!(self, Self::Rule | Self::Retirement) && !self.is_fact()
     }
 
     /// The confidence from which a learning is kept.
@@ -51,7 +53,7 @@ words! {
 words! {
     pub enum Standing {
         Active = "active",
-        /// A rule of an agent or a colleague, which waits for the user's approval.
+        /// An agent's or a colleague's, which waits for the user's approval.
         Suggested = "suggested",
         Superseded = "superseded",
         Rejected = "rejected",
@@ -101,6 +103,12 @@ data! {
         /// Denies a tool call that matches a trigger.
         #[serde(default)]
         pub guard: bool,
+        /// Waits for the user's approval, whatever its kind.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub proposed: bool,
+        /// The learning that it supersedes once the user approves it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub replaces: Option<Id>,
     }
 
     pub struct Learning {
@@ -124,13 +132,41 @@ data! {
         pub id: Id,
         pub time: Time,
         pub session: Option<String>,
-        /// The block, for `show`.
+        /// The block, for `show`. Without a session, it is the item that a colleague shared.
         pub block: Option<Id>,
+    }
+
+    /// What the user made of a learning. It holds the words and triggers that they saw, so it stands whatever becomes of
+    /// the statements behind it. Of the verdicts with one id, the latest holds.
+    pub struct Verdict {
+        pub id: Id,
+        /// The project's root, or null for a global learning.
+        pub project: Option<String>,
+        pub sources: Vec<Source>,
+        /// Null if the user has undone all that they did to it.
+        pub ruling: Option<Ruling>,
+    }
+
+    pub struct Ruling {
+        pub standing: Standing,
+        /// When it got that standing. Only what is stated later can supersede it.
+        pub since: Time,
+        /// Null for a colleague's that the user turned down: its words must go when the colleague withdraws them.
+        pub lesson: Option<Lesson>,
+        /// The words as they were stated, if the user has rewritten them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub stated_as: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub author: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub superseded_by: Option<Id>,
     }
 
     #[serde(rename_all = "snake_case")]
     pub enum Curation {
+        /// New words. The triggers that came from the old words follow.
         Edit(String),
+        Rewrite { text: String, triggers: Vec<Trigger> },
         Pin,
         Unpin,
         Approve,
@@ -138,6 +174,8 @@ data! {
         /// Makes it a guard. The triggers replace its own, unless there are none.
         Guard(Vec<Trigger>),
         Unguard,
+        /// Takes back the last change.
+        Undo,
     }
 
     #[derive(Default)]
@@ -159,7 +197,13 @@ data! {
     pub struct Curate {
         pub id: Id,
         pub change: Curation,
+        /// The [`Learning::seal`] of what the user saw. If the learning has changed since, nothing is done.
+        #[serde(default)]
+        pub seen: Option<Id>,
     }
+
+    /// Several changes, all or none.
+    pub struct CurateAll(pub Vec<Curate>);
 
     /// Asks what an exchange teaches. What is stored is the agent's.
     pub struct Analyze {
@@ -181,8 +225,55 @@ data! {
 
 impl Lesson {
     pub fn new(kind: LearningKind, voice: Voice, confidence: f32, text: impl Into<String>) -> Self {
-        let (text, triggers) = (text.into(), Vec::new());
-        Self { kind, text, confidence, voice, triggers, subject: None, global: false, golden: false, guard: false }
+        Self {
+            kind,
+            text: text.into(),
+            confidence,
+            voice,
+            triggers: Vec::new(),
+            subject: None,
+            global: false,
+            golden: false,
+            guard: false,
+            proposed: false,
+            replaces: None,
+        }
+    }
+
+    /// Whether it has a trigger by which a tool call could be denied.
+    pub fn can_guard(&self) -> bool {
+        self.triggers.iter().any(|trigger| matches!(trigger, Trigger::Command(_) | Trigger::Path(_)))
+    }
+
+    /// A hash of the words and triggers. Stored ids depend on it, so it must never change.
+    fn content(&self) -> Id {
+        Id::of([self.text.clone()].into_iter().chain(self.triggers.iter().map(Trigger::to_string)))
+    }
+}
+
+impl Learning {
+    /// Changes whenever approving it would mean something else.
+    pub fn seal(&self) -> Id {
+        let Lesson { kind, global, replaces, .. } = &self.lesson;
+        self.lesson.content().derive(&format!("{kind} {global} {}", replaces.unwrap_or_default()))
+    }
+}
+
+impl Source {
+    /// One edition of a colleague's item. Other words or triggers give it another id, which nobody has approved.
+    pub fn shared(item: Id, time: Time, lesson: &Lesson) -> Self {
+        Self { id: item.derive(&lesson.content().to_string()), time, session: None, block: Some(item) }
+    }
+
+    /// The colleague's item that this is an edition of.
+    pub fn shared_item(&self) -> Option<Id> {
+        self.block.filter(|_| self.session.is_none())
+    }
+}
+
+impl Verdict {
+    pub fn lesson(&self) -> Option<&Lesson> {
+        self.ruling.as_ref()?.lesson.as_ref()
     }
 }
 

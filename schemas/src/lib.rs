@@ -8,6 +8,7 @@ pub mod codemap;
 pub mod config;
 pub mod event;
 pub mod failure;
+pub mod guard;
 mod id;
 pub mod learning;
 pub mod moment;

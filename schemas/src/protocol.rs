@@ -66,6 +66,7 @@ calls! {
     Learnings(learning::LearningFilter) -> Vec<learning::Learning>,
     Remember(learning::Remember) -> learning::Learning,
     Curate(learning::Curate) -> learning::Learning,
+    CurateAll(learning::CurateAll) -> Vec<learning::Learning>,
     Analyze(learning::Analyze) -> learning::Analysis,
     Tools(tool::ListTools) -> Vec<tool::ToolReport>,
     ChangeTools(tool::ChangeTools) -> Vec<tool::ToolReport>,

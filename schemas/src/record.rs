@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::learning::{Curation, Lesson};
+use crate::learning::{Curation, Lesson, Verdict};
 use crate::moment::InjectionRecord;
 use crate::task::{Summary, Task};
 use crate::tool::{Tool, ToolChange};
 use crate::{Id, Time, data};
 
 /// The version of the log's files and of `export`.
-pub const LOG_FORMAT: u32 = 1;
+pub const LOG_FORMAT: u32 = 2;
 
 /// The [`Origin::agent`] of rows that hold an [`Action`].
 pub const SELF: &str = "backstory";
@@ -59,7 +59,9 @@ data! {
         Merged { from: String, into: String },
         /// Something to remember. The row's `cwd` gives its project.
         Learned(Lesson),
+        /// Format 1's curation, which names only a hash of the words. The upgrade adds a verdict for it.
         Curated { id: Id, change: Curation },
+        Decided(Box<Verdict>),
         #[serde(rename = "offered")]
         Injected(InjectionRecord),
         /// An LLM was asked about a task as it stood at `through`. No summary means that its answer was unusable.

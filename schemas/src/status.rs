@@ -151,6 +151,8 @@ data! {
         pub bad_lines: Vec<String>,
         /// Rows here that the file's tombstones erased.
         pub erased: usize,
+        /// Acts of curation in an export of format 1 whose learning was not found.
+        pub not_upgraded: Vec<String>,
     }
 
     /// A piece of conversation from an agent whose transcripts backstory does not read itself.

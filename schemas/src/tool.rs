@@ -42,6 +42,8 @@ data! {
         Remove { key: String },
         /// Turns a proposal down for good.
         Reject { tool: Tool },
+        /// Puts a tool back as it was before a change: in the registry, or as a proposal.
+        Restore { tool: Tool, proposed_by: Option<String> },
     }
 
     pub struct ToolReport {
@@ -72,6 +74,8 @@ data! {
     pub struct ListTools {
         pub project: Option<String>,
         pub proposals: bool,
+        /// List instead the proposals that the user turned down.
+        pub rejected: bool,
     }
 
     /// Changes the registry, all or nothing, and returns the tools concerned.
@@ -89,8 +93,11 @@ data! {
         /// Like `Put`, but replaces only a tool of the same project.
         Import(Vec<Tool>),
         Remove(Vec<String>),
+        /// Each is a key, or a [`Tool::sealed_key`]. A proposal that was rejected can still be approved.
         Approve(Vec<String>),
         Reject(Vec<String>),
+        /// Takes back the last change to each of these keys.
+        Undo(Vec<String>),
         /// Proposes what is found in these directories and in the log.
         Scan(Vec<String>),
     }
@@ -99,5 +106,21 @@ data! {
 impl Tool {
     pub fn id(&self) -> Id {
         Id::of(["tool", &self.key])
+    }
+
+    /// Names the tool only for as long as what an agent is told of it stays the same.
+    pub fn sealed_key(&self) -> String {
+        format!("{}@{}", self.key, Id::of([&self.command, &self.description]))
+    }
+}
+
+impl ToolChange {
+    pub fn key(&self) -> &str {
+        match self {
+            Self::Put { tool } | Self::Propose { tool, .. } | Self::Reject { tool } | Self::Restore { tool, .. } => {
+                &tool.key
+            }
+            Self::Remove { key } => key,
+        }
     }
 }

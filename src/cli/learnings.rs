@@ -19,6 +19,9 @@ struct Triggers {
     /// Bring it up at edits of files that match, such as 'migrations/**'
     #[arg(long, value_name = "GLOB")]
     path: Vec<String>,
+    /// Bring it up when a prompt or the agent's thinking has these words
+    #[arg(long, value_name = "WORDS")]
+    phrase: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -28,9 +31,6 @@ pub struct RememberArgs {
     text: Vec<String>,
     #[command(flatten)]
     triggers: Triggers,
-    /// Bring it up when a prompt or the agent's thinking has these words
-    #[arg(long, value_name = "WORDS")]
-    phrase: Vec<String>,
     /// Say it at the start of every session
     #[arg(long)]
     golden: bool,
@@ -80,13 +80,15 @@ enum Command {
     /// Show where one comes from, and what brings it up
     #[command(alias = "show")]
     Explain(One),
-    /// Reword one
+    /// Reword one. Triggers that came from the old words follow, unless you give others
     Edit {
         #[command(flatten)]
         one: One,
         /// The new wording
-        #[arg(required = true)]
+        #[arg(required_unless_present_any = ["command", "path", "phrase"])]
         text: Vec<String>,
+        #[command(flatten)]
+        triggers: Triggers,
     },
     /// Make one a golden rule, said at the start of every session
     Pin(One),
@@ -111,12 +113,15 @@ enum Command {
     },
     /// Let its calls run again
     Unguard(One),
+    /// Take back the last change to one
+    Undo(One),
 }
 
 impl Triggers {
     fn list(self) -> Vec<Trigger> {
         let paths = self.path.into_iter().map(|glob| Trigger::Path(glob.trim_start_matches("./").into()));
-        self.command.into_iter().map(Trigger::Command).chain(paths).collect()
+        let phrases = self.phrase.into_iter().map(Trigger::Phrase);
+        self.command.into_iter().map(Trigger::Command).chain(paths).chain(phrases).collect()
     }
 }
 
@@ -131,7 +136,7 @@ fn stored(learning: &Learning) -> String {
 
 pub fn remember(
     context: &Context,
-    RememberArgs { text, triggers, phrase, golden, guard, global }: RememberArgs,
+    RememberArgs { text, triggers, golden, guard, global }: RememberArgs,
 ) -> Result<Outcome> {
     let (cwd, home) = (context.cwd()?, &context.client.home.user);
     ensure!(
@@ -139,9 +144,8 @@ pub fn remember(
         "the home folder is not a project: add --global for a rule in every project, or run this in one"
     );
     let (voice, confidence) = if context.agent().is_some() { (Voice::Agent, 0.7) } else { (Voice::User, 1.0) };
-    let triggers = triggers.list().into_iter().chain(phrase.into_iter().map(Trigger::Phrase)).collect();
     let lesson = Lesson {
-        triggers,
+        triggers: triggers.list(),
         golden,
         guard,
         global,
@@ -152,6 +156,11 @@ pub fn remember(
         let undo = format!("`backstory learnings reject {}` undoes it.", learning.id);
         format!("Stored this rule for {scope}. {undo}\n{}", stored(learning))
     })
+}
+
+fn find(context: &Context, id: Id) -> Result<Option<Learning>> {
+    let shown = context.client.call(Show { id: id.to_string(), ..Show::default() })?;
+    Ok(if let Some(Shown::Learning { learning }) = shown { Some(learning) } else { None })
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
@@ -167,12 +176,20 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
                 .report_list(&learnings, none, |learnings| learnings.iter().map(render::learning_line).collect());
         }
         Command::Explain(One { id }) => {
-            return match context.client.call(Show { id: id.to_string(), ..Show::default() })? {
-                Some(Shown::Learning { learning }) => context.report(&learning, stored),
-                _ => context.nothing(&format!("There is no learning {id}. `backstory learnings` lists them.")),
+            return match find(context, id)? {
+                Some(learning) => context.report(&learning, stored),
+                None => context.nothing(&format!("There is no learning {id}. `backstory learnings` lists them.")),
             };
         }
-        Command::Edit { one: One { id }, text } => (id, Curation::Edit(text.join(" "))),
+        Command::Edit { one: One { id }, text, triggers } => match (text.join(" "), triggers.list()) {
+            (text, triggers) if triggers.is_empty() => (id, Curation::Edit(text)),
+            (text, triggers) if text.is_empty() => {
+                let text = find(context, id)?.map(|learning| learning.lesson.text).unwrap_or_default();
+                (id, Curation::Rewrite { text, triggers })
+            }
+            (text, triggers) => (id, Curation::Rewrite { text, triggers }),
+        },
+        Command::Undo(One { id }) => (id, Curation::Undo),
         Command::Pin(One { id }) => (id, Curation::Pin),
         Command::Unpin(One { id }) => (id, Curation::Unpin),
         Command::Approve(One { id }) => (id, Curation::Approve),
@@ -181,5 +198,5 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
         Command::Unguard(One { id }) => (id, Curation::Unguard),
     };
     context.ensure_user("change a learning")?;
-    context.report(&context.client.call(Curate { id, change })?, stored)
+    context.report(&context.client.call(Curate { id, change, seen: None })?, stored)
 }

@@ -5,6 +5,7 @@ mod context;
 mod doctor;
 mod empty;
 mod filters;
+mod guard;
 mod indexing;
 mod init;
 mod inject;
@@ -102,6 +103,9 @@ enum Command {
     Send,
     /// Start, stop or run the background service
     Service(service::Args),
+    /// Check the moment on standard input against the guards, for the hook
+    #[command(hide = true)]
+    CheckGuards,
     /// Serve MCP on standard input and output
     Mcp(mcp::Args),
     /// Print a completion script for a shell
@@ -140,6 +144,7 @@ pub fn run() -> Result<Outcome> {
         Command::Import(args) => archive::import(context, args),
         Command::Send => archive::send(context),
         Command::Service(args) => service::run(context, args),
+        Command::CheckGuards => guard::check(context),
         Command::Mcp(args) => mcp::run(context, args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

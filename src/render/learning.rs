@@ -20,6 +20,7 @@ pub fn learning_line(learning: &Learning) -> String {
     ];
     let marks = marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| format!(", {mark}"));
     let marks: String = marks.chain(author.iter().map(|author| format!(", by {author}"))).collect();
+    let marks = marks + &lesson.replaces.map(|id| format!(", would replace {id}")).unwrap_or_default();
     let about = format!(
         "{} {:.2}{marks}, {} {}",
         lesson.kind,
@@ -40,15 +41,15 @@ pub fn learning(learning: &Learning) -> String {
     };
     let triggers = learning.lesson.triggers.iter().map(|trigger| ("Trigger", trigger.to_string()));
     let sources = learning.sources.iter().map(|source| {
-        let place = source.block.map(|block| block.to_string()).or_else(|| source.session.clone());
+        let place = source.session.as_ref().map(|session| source.block.map_or(session.clone(), |id| id.to_string()));
         (
             "Source",
             format!("{}{}", source.time.minute(), place.map(|id| format!(", backstory show {id}")).unwrap_or_default()),
         )
     });
     let superseded = learning.superseded_by.map(|id| ("Superseded by", id.to_string()));
-    learning_line(learning)
-        + &fields([("Why", whose.into())].into_iter().chain(triggers).chain(sources).chain(superseded))
+    let details = [("Why", whose.into())].into_iter().chain(triggers).chain(sources).chain(superseded);
+    learning_line(learning) + &fields(details)
 }
 
 pub fn tool(report: &ToolReport) -> String {

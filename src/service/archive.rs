@@ -122,8 +122,9 @@ pub fn import(service: &Service, path: &str) -> Result<Imported> {
         log.add_tombstones(policy, &erasure)?;
     }
     let imported = log.import(policy, &file)?;
-    service.projecting.catch_up()?;
-    Ok(Imported { erased, ..imported })
+    let upgrade = crate::format1::resolve_export(log, policy, &file)?;
+    service.writer.append(upgrade.verdicts)?;
+    Ok(Imported { erased, not_upgraded: upgrade.unresolved, ..imported })
 }
 
 /// Erases what is past the retention period. That rewrites the log, so the limit moves only once a day.

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use backstory_ingest::log::Run;
 use backstory_ingest::sources;
-use backstory_query::check_triggers;
-use backstory_schemas::Id;
+use backstory_query::curation::{Act, check_lesson};
+use backstory_schemas::{Id, Time};
 use backstory_schemas::learning::{
-    Analysis, Analyze, Curate, Curation, Extraction, Learning, Lesson, Remember, Trigger, Voice,
+    Analysis, Analyze, Curate, Extraction, Learning, Lesson, Remember, Voice,
 };
 use backstory_schemas::record::Action;
 use backstory_schemas::search::{MergeProjects, Project};
@@ -17,22 +18,8 @@ use parking_lot::Mutex;
 use super::llm;
 use super::writer::Writer;
 
-const MAX_LEARNING_CHARACTERS: usize = 2000;
-
-fn check_text(text: &str) -> Result<()> {
-    ensure!(!text.trim().is_empty(), "there is nothing to remember: give the text");
-    ensure!(
-        text.chars().count() <= MAX_LEARNING_CHARACTERS,
-        "a learning is at most {MAX_LEARNING_CHARACTERS} characters: split or shorten it"
-    );
-    Ok(())
-}
-
-fn can_guard(triggers: &[Trigger]) -> Result<()> {
-    let matches_calls = triggers.iter().any(|trigger| matches!(trigger, Trigger::Command(_) | Trigger::Path(_)));
-    ensure!(matches_calls, "a guard needs to know what to deny: add --command GLOB or --path GLOB");
-    Ok(())
-}
+/// Held from checking a change against what is stored until it is stored itself.
+static CHANGING: Mutex<()> = Mutex::new(());
 
 /// Returns the ids of the statements.
 fn store_lessons(writer: &Writer, cwd: &str, lessons: &[Lesson]) -> Result<Vec<Id>> {
@@ -49,37 +36,43 @@ fn store_lessons(writer: &Writer, cwd: &str, lessons: &[Lesson]) -> Result<Vec<I
 }
 
 pub fn remember(writer: &Writer, Remember { cwd, mut lesson }: Remember) -> Result<Learning> {
-    check_text(&lesson.text)?;
-    check_triggers(&lesson.triggers)?;
-    ensure!((0.0..=1.0).contains(&lesson.confidence), "confidence must be from 0 to 1");
-    if lesson.guard {
-        can_guard(&lesson.triggers)?;
-    }
+    check_lesson(&lesson)?;
     let by_user = lesson.voice == Voice::User;
     (lesson.golden, lesson.guard, lesson.text) =
         (lesson.golden && by_user, lesson.guard && by_user, lesson.text.trim().into());
-    let ids = store_lessons(writer, &cwd, &[lesson])?;
-    ids.first()
-        .and_then(|id| writer.memory().learning(*id))
-        .context("the learning was not stored: run `backstory doctor`")
+    let _changing = CHANGING.lock();
+    let id = store_lessons(writer, &cwd, &[lesson])?.pop().unwrap_or_default();
+    if let Some(act) = by_user.then(|| writer.memory().plan_restating(id, Time::now())).flatten() {
+        record(writer, vec![act])?;
+    }
+    writer.memory().learning(id).context("the learning was not stored: run `backstory doctor`")
 }
 
-pub fn curate(writer: &Writer, Curate { id, change }: Curate) -> Result<Learning> {
-    let find = || {
-        writer
-            .memory()
-            .learning(id)
-            .with_context(|| format!("there is no learning {id}: `backstory learnings` lists them"))
-    };
-    let learning = find()?;
-    match &change {
-        Curation::Edit(text) => check_text(text)?,
-        Curation::Guard(triggers) if triggers.is_empty() => can_guard(&learning.lesson.triggers)?,
-        Curation::Guard(triggers) => check_triggers(triggers)?,
-        _ => {}
+fn record(writer: &Writer, acts: Vec<Act>) -> Result<()> {
+    let (policy, mut runs) = (&writer.settings().policy, Vec::new());
+    for Act { time, verdicts } in acts {
+        for verdict in verdicts {
+            runs.push(Run::verdict(policy, time, verdict)?);
+        }
     }
-    writer.append(vec![writer.action("", "", &Action::Curated { id, change })?])?;
-    find()
+    writer.append(runs).map(drop)
+}
+
+pub fn curate(writer: &Writer, request: Curate) -> Result<Learning> {
+    Ok(curate_all(writer, &[request])?.remove(0))
+}
+
+/// Makes all of the changes or none, and returns each learning as it then is.
+pub fn curate_all(writer: &Writer, requests: &[Curate]) -> Result<Vec<Learning>> {
+    let _changing = CHANGING.lock();
+    // While projections are replaced, the published ones can lack verdicts that the log has.
+    writer.append(Vec::new())?;
+    let plan = |request| writer.memory().plan_curation(request, Time::now());
+    let acts: Vec<Act> = requests.iter().map(plan).collect::<Result<_>>()?;
+    let ids: Vec<Id> = acts.iter().map(|act| act.verdicts[0].id).collect();
+    record(writer, acts)?;
+    let changed = |id| writer.memory().learning(id).with_context(|| format!("nothing is left of the learning {id}"));
+    ids.into_iter().map(changed).collect()
 }
 
 pub fn analyze(writer: &Writer, analyze: &Analyze) -> Result<Analysis> {
@@ -111,26 +104,26 @@ pub fn analyze(writer: &Writer, analyze: &Analyze) -> Result<Analysis> {
 }
 
 pub fn change_tools(writer: &Writer, request: ChangeTools) -> Result<Vec<ToolReport>> {
-    // Two requests at once must not both find a key free.
-    static CHANGING: Mutex<()> = Mutex::new(());
     let _changing = CHANGING.lock();
     let (mut runs, mut keys, known) = (Vec::new(), std::collections::BTreeSet::new(), writer.memory().tool_reports()?);
-    for change in writer.memory().plan_tool_changes(request)? {
-        let (key, project) = match &change {
-            ToolChange::Put { tool } | ToolChange::Propose { tool, .. } | ToolChange::Reject { tool } => {
-                (&tool.key, tool.project.as_deref())
-            }
-            ToolChange::Remove { key } => (key, None),
+    let changes = writer.memory().plan_tool_changes(request)?;
+    let time = writer.memory().time_of_tool_changes(&changes, Time::now())?;
+    for change in changes {
+        let project = match &change {
+            ToolChange::Put { tool }
+            | ToolChange::Propose { tool, .. }
+            | ToolChange::Reject { tool }
+            | ToolChange::Restore { tool, .. } => tool.project.as_deref().unwrap_or(""),
+            ToolChange::Remove { .. } => "",
         };
-        let project = project.unwrap_or("");
         ensure!(
             !writer.settings().policy.excludes(project),
             "{project} is in privacy.exclude, so nothing of it is stored"
         );
-        keys.insert(key.clone());
+        keys.insert(change.key().to_owned());
         if !matches!(&change, ToolChange::Propose { tool, .. } if known.iter().any(|known| known.tool == *tool)) {
             runs.extend(writer.location(project)?);
-            runs.push(writer.action("", project, &Action::Tool(change.clone()))?);
+            runs.push(Run::action(&writer.settings().policy, "", project, time, &Action::Tool(change.clone()))?);
         }
     }
     writer.append(runs)?;

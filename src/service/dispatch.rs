@@ -70,6 +70,7 @@ fn route(service: &Service, request: Request) -> Reply {
         Request::MergeProjects(call) => act(call, |merge| curation::merge_projects(writer, &merge)),
         Request::Remember(call) => act(call, |remember| curation::remember(writer, remember)),
         Request::Curate(call) => act(call, |curate| curation::curate(writer, curate)),
+        Request::CurateAll(call) => act(call, |all| curation::curate_all(writer, &all.0)),
         Request::Analyze(call) => act(call, |analyze| curation::analyze(writer, &analyze)),
         Request::ChangeTools(call) => act(call, |change| curation::change_tools(writer, change)),
         Request::Team(call) => act(call, |request| service.team.answer(service, request)),

@@ -14,6 +14,7 @@ mod capture;
 mod curation;
 mod dispatch;
 mod embedding;
+mod guards;
 mod health;
 mod housekeeping;
 mod llm;

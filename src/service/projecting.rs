@@ -9,7 +9,7 @@ use backstory_projector::{Erased, Projector};
 use backstory_schemas::status::Problem;
 
 use super::capture::Capture;
-use super::platform;
+use super::{guards, platform};
 use super::shared::Shared;
 use super::worker::{Turn, UNTIL_WOKEN, Work, Worker};
 
@@ -111,7 +111,11 @@ impl Projecting {
         // Rows that arrive while someone waits are not waited for.
         let awaited = self.awaited.as_ref().filter(|awaited| awaited.generation() == log.generation());
         self.projected.is_whole |= cursor >= log.head && !is_capturing;
-        Ok(if cursor >= awaited.unwrap_or(&log).head { Step::Reached } else { Step::Behind })
+        if cursor < awaited.unwrap_or(&log).head {
+            return Ok(Step::Behind);
+        }
+        guards::write(&self.shared.home, &self.shared.memory())?;
+        Ok(Step::Reached)
     }
 
     /// Lets queries and hooks see what has been flushed.

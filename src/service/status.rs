@@ -23,7 +23,7 @@ pub fn problems(shared: &Shared) -> Vec<Problem> {
             "restore it from a backup, or run `backstory rebuild` to read again the transcripts that remain",
         )
     });
-    shared.health.problems().into_iter().chain(damage).collect()
+    shared.health.problems().into_iter().chain(damage).chain(crate::format1::problem(&shared.home.state)).collect()
 }
 
 /// An agent's settings under a name that no agent has are most likely mistyped.

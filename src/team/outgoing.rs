@@ -1,15 +1,14 @@
 //! What travels from a project, as it stands now.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
 use backstory_ingest::speaker::own_lines;
-use backstory_projector::learnings::merge;
 use backstory_projector::sessions::Project;
 use backstory_projector::tasks::Listing;
 use backstory_query::{Memory, Settings};
-use backstory_schemas::learning::{LearningFilter, Standing, Trigger};
+use backstory_schemas::learning::{Learning, Trigger};
 use backstory_schemas::record::{EditPrint, SharedItem};
 use backstory_schemas::task::{Task, TaskFilter, TaskStatus};
 use backstory_schemas::team::ItemKind;
@@ -97,27 +96,11 @@ impl<'a> Outgoing<'a> {
         Ok(kept)
     }
 
-    /// The user's own statements are merged by themselves, so that what colleagues share never changes what is sent.
     pub fn learnings(&self) -> Result<Vec<Item>> {
-        let all = self.memory.projections.learnings.statements();
-        let filter =
-            LearningFilter { project: Some(self.project.root.clone()), all: true, ..LearningFilter::default() };
-        let (mut own, mut rejected) = (Vec::new(), HashSet::new());
-        for learning in self.memory.learnings(&filter)?.iter().filter(|learning| learning.project.is_some()) {
-            let sources = learning.sources.iter().map(|source| source.id);
-            own.extend(sources.clone().filter_map(|id| all.by_id.get(&id)).filter(|it| it.author.is_none()));
-            rejected.extend(sources.filter(|_| learning.standing == Standing::Rejected));
-        }
         let mut items = Vec::new();
-        for learning in merge(own.into_iter().map(Arc::as_ref).collect(), &all.curations) {
-            if learning.standing == Standing::Active && !rejected.contains(&learning.id) {
-                let mut lesson = learning.lesson;
-                lesson.triggers.retain(|trigger| match trigger {
-                    Trigger::Path(path) => is_in_repository(self.project.relative(path).unwrap_or(path)),
-                    _ => true,
-                });
-                items.extend(self.item(learning.id, learning.time, SharedItem::Learning { lesson })?);
-            }
+        for Learning { id, time, mut lesson, .. } in self.memory.own_learnings(self.project) {
+            lesson.triggers.retain(|trigger| !matches!(trigger, Trigger::Path(path) if !is_in_repository(path)));
+            items.extend(self.item(id, time, SharedItem::Learning { lesson })?);
         }
         Ok(items)
     }

@@ -8,7 +8,8 @@ use std::collections::HashSet;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use backstory_ingest::log::{Erasure, Row, Run, TOMBSTONES, session_hash};
 use backstory_query::Memory;
-use backstory_schemas::record::{self, Action, SELF, Shared, parse_key};
+use backstory_schemas::learning::{Source, Verdict};
+use backstory_schemas::record::{self, Action, SELF, Shared, SharedItem, parse_key};
 use backstory_schemas::text::line;
 use backstory_schemas::{Id, hash};
 
@@ -85,19 +86,47 @@ pub fn forgotten(memory: &Memory) -> HashSet<Id> {
     items
 }
 
-/// The rows that `goes` takes, given the origin's name, the item and the edition. They leave no tombstone, so they can
-/// be shared again.
+/// The rows that `goes` takes, given the origin's name, the item and the edition, and the verdicts that only repeat their
+/// words. They leave no tombstone, so they can be shared again.
 pub fn erasure(memory: &Memory, goes: impl Fn(&str, Id, u16) -> bool) -> Erasure {
     let (log, mut erasure) = (memory.log.snapshot(), Erasure::default());
+    let (mut kept_editions, mut verdicts) = (HashSet::new(), Vec::new());
     let frames = log.scan(0).filter(|packed| packed.session_hash() == session_hash(""));
     for frame in frames.filter_map(|packed| packed.unpack().ok()) {
-        if let Some(origin) = frame.origin.transcript.strip_prefix(SOURCE) {
-            let keys = frame.rows().map(|row| row.key);
-            erasure
-                .rows
-                .extend(keys.filter(|&key| goes(origin, item_of(key), (key as u16).wrapping_sub(salt(origin)))));
+        let origin = frame.origin.transcript.strip_prefix(SOURCE);
+        for row in frame.rows() {
+            if origin.is_some_and(|origin| goes(origin, item_of(row.key), (row.key as u16).wrapping_sub(salt(origin))))
+            {
+                erasure.rows.insert(row.key);
+                continue;
+            }
+            match serde_json::from_str(row.json) {
+                Ok(Action::Shared(Shared { id, item: SharedItem::Learning { lesson }, .. })) => {
+                    kept_editions.insert(Source::shared(id, row.time, &lesson).id);
+                }
+                Ok(Action::Decided(verdict)) => verdicts.push((row.key, verdict)),
+                _ => {}
+            }
+        }
+    }
+    let all = memory.projections.learnings.statements();
+    let is_withdrawn = |source: &Source| source.shared_item().is_some() && !kept_editions.contains(&source.id);
+    for (key, verdict) in verdicts {
+        let is_own = all.verdicts.history(verdict.id).last().is_some_and(|(_, latest)| is_made_own(latest));
+        if verdict.lesson().is_some() && verdict.sources.iter().all(is_withdrawn) && !is_own {
+            erasure.rows.insert(key);
         }
     }
     erasure.repeatable.clone_from(&erasure.rows);
     erasure
+}
+
+/// Whether the user has pinned, guarded or rewritten a colleague's learning, which then outlives its withdrawal.
+fn is_made_own(verdict: &Verdict) -> bool {
+    verdict.lesson().is_some_and(|lesson| {
+        let is_as_shared = |source: &Source| {
+            source.shared_item().is_some_and(|item| Source::shared(item, source.time, lesson) == *source)
+        };
+        lesson.golden || lesson.guard || !verdict.sources.iter().any(is_as_shared)
+    })
 }

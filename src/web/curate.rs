@@ -52,7 +52,7 @@ fn tool_request(form: &Params, tool: Tool) -> Result<ToolRequest> {
 fn apply(app: &App, page: &Params, form: &Params) -> Result<String> {
     match app.client.call(Show { id: form.get("id").into(), ..Show::default() })? {
         Some(Shown::Learning { learning }) => {
-            let id: Id = app.client.call(Curate { id: learning.id, change: curation(form)? })?.id;
+            let id: Id = app.client.call(Curate { id: learning.id, change: curation(form)?, seen: None })?.id;
             Ok(format!("{}#{id}", page.with("changed", id)))
         }
         Some(Shown::Tool { tool }) => {

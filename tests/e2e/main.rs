@@ -7,6 +7,7 @@ mod archive;
 mod clients;
 mod code_map;
 mod layout;
+mod curation;
 mod llm;
 mod mcp;
 mod pipeline;

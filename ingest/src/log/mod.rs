@@ -24,6 +24,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
+use backstory_schemas::learning::Verdict;
 use backstory_schemas::record::{Action, Checkout, LOG_FORMAT, Origin, SELF};
 use backstory_schemas::{Time, hash};
 use parking_lot::{Mutex, RwLock};
@@ -63,6 +64,12 @@ impl Run {
         let key = hash([session, cwd, &time.to_string(), json.as_str()]);
         let origin = Origin { agent: SELF.into(), session: session.into(), cwd: cwd.into(), ..Origin::default() };
         Ok(Self { origin, rows: vec![Row { key, time, json }] })
+    }
+
+    /// A verdict is filed under its project. Once that is excluded it is filed under none, so that it can still be given.
+    pub fn verdict(policy: &Policy, time: Time, verdict: Verdict) -> Result<Self> {
+        let cwd = verdict.project.clone().filter(|project| !policy.excludes(project)).unwrap_or_default();
+        Self::action(policy, "", &cwd, time, &Action::Decided(verdict.into()))
     }
 
     /// Where a checkout belongs is one fact, however often it is seen.

@@ -1,10 +1,11 @@
-//! From statements to learnings: repeats merge, newer facts supersede older ones, and the user has the last word.
+//! From statements to learnings: repeats merge, the user's verdicts take their place, and newer facts supersede older.
 
-use backstory_schemas::learning::{Curation, Learning, LearningKind, Lesson, Standing, Voice};
+use backstory_schemas::learning::{Learning, LearningKind, Lesson, Ruling, Source, Standing, Verdict, Voice};
 use backstory_schemas::{Id, Time, hash};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Statement;
+use super::statement::Statement;
+use super::supersede::{Choice, is_users, supersede};
 use crate::story::prose::pattern;
 use crate::words::{self, Term};
 
@@ -18,10 +19,37 @@ const NEARLY_EQUAL: f32 = 0.9;
 /// How many of the latest learnings that share a term are compared with a new statement.
 const COMPARED: usize = 16;
 
-/// `statements` are those of one project, or the global ones. The learnings are oldest first.
-pub fn merge(mut statements: Vec<&Statement>, curations: &[(Time, Id, Curation)]) -> Vec<Learning> {
+/// `statements` and `verdicts` are those of one project, or the global ones.
+pub fn merge(mut statements: Vec<&Statement>, verdicts: &[&Verdict]) -> Vec<Learning> {
     statements.sort_by_key(|statement| (statement.source.time, statement.source.id));
-    let mut learnings: Vec<(Learning, &Statement)> = Vec::new();
+    let decided = Decided::new(verdicts);
+    let mut learnings = Vec::new();
+    statements.retain(|statement| {
+        let change = decided.change_by_colleague(statement);
+        let is_unchanged = change.is_none();
+        learnings.extend(change);
+        is_unchanged
+    });
+    let mut covered = vec![Vec::new(); decided.all.len()];
+    for repeats in group(statements) {
+        let own: Vec<Option<usize>> = repeats.iter().map(|statement| decided.covering(statement)).collect();
+        let Some(&shared) = own.iter().flatten().next() else {
+            learnings.push(undecided(&repeats));
+            continue;
+        };
+        repeats.into_iter().zip(own).for_each(|(statement, at)| covered[at.unwrap_or(shared)].push(statement));
+    }
+    let ruled = decided.all.iter().zip(&covered);
+    learnings.extend(ruled.filter_map(|((verdict, ruling), statements)| as_ruled(verdict, ruling, statements)));
+    let ruled_at: FxHashMap<Id, Time> =
+        decided.all.iter().map(|(verdict, ruling)| (verdict.id, ruling.since)).collect();
+    supersede(&mut learnings, |learning| ruled_at.get(&learning.id).map_or(learning.time, |at| learning.time.max(*at)));
+    learnings
+}
+
+/// Puts each statement with its repeats, oldest first.
+fn group(statements: Vec<&Statement>) -> Vec<Vec<&Statement>> {
+    let mut groups: Vec<Vec<&Statement>> = Vec::new();
     let (mut by_wording, mut by_term) = (FxHashMap::<u64, usize>::default(), FxHashMap::<Term, Vec<usize>>::default());
     for statement in statements {
         // Two similar sets very likely share one of their two smallest hashes.
@@ -30,68 +58,154 @@ pub fn merge(mut statements: Vec<&Statement>, curations: &[(Time, Id, Curation)]
             .clone()
             .filter_map(|term| by_term.get(term))
             .flat_map(|sharing| sharing.iter().rev().take(COMPARED));
-        let recent = |&at: &usize| statement.source.time.since(learnings[at].0.time) <= REPEAT_WINDOW;
-        let similar = || near.copied().filter(recent).find(|&at| says_the_same(learnings[at].1, statement));
-        let at = by_wording.get(&wording(&statement.lesson)).copied().or_else(similar).unwrap_or(learnings.len());
-        by_wording.insert(wording(&statement.lesson), at);
-        if let Some((learning, _)) = learnings.get_mut(at) {
-            repeat(learning, statement);
+        let is_recent = |&at: &usize| {
+            groups[at].last().is_some_and(|last| statement.source.time.since(last.source.time) <= REPEAT_WINDOW)
+        };
+        let similar = || near.copied().filter(is_recent).find(|&at| says_the_same(groups[at][0], statement));
+        let wording = wording(&statement.lesson, &statement.lesson.text);
+        let at = by_wording.get(&wording).copied().or_else(similar).unwrap_or(groups.len());
+        by_wording.insert(wording, at);
+        if let Some(repeats) = groups.get_mut(at) {
+            repeats.push(statement);
         } else {
             samples.for_each(|term| by_term.entry(*term).or_default().push(at));
-            learnings.push((first(statement), statement));
+            groups.push(vec![statement]);
         }
     }
-    let mut learnings: Vec<Learning> = learnings.into_iter().map(|(learning, _)| learning).collect();
-    let sources = learnings
-        .iter()
-        .enumerate()
-        .flat_map(|(at, learning)| learning.sources.iter().map(move |source| (source.id, at)));
-    let by_source: FxHashMap<Id, usize> = sources.filter(|_| !curations.is_empty()).collect();
-    for (time, id, change) in curations {
-        by_source.get(id).into_iter().for_each(|&at| curate(&mut learnings[at], *time, change));
-    }
-    supersede(&mut learnings);
-    learnings
+    groups
 }
 
-fn wording(lesson: &Lesson) -> u64 {
+/// What makes `lesson`, worded as `text`, the same as another: its words without case and punctuation.
+fn wording(lesson: &Lesson, text: &str) -> u64 {
     // However it was worded, a workaround is for its error.
-    let subject = lesson.subject.as_ref().filter(|_| lesson.kind == LearningKind::Workaround);
-    let text = subject.unwrap_or(&lesson.text).to_lowercase();
+    let subject = lesson.subject.as_deref().filter(|_| lesson.kind == LearningKind::Workaround);
+    // A retirement may be worded just like the rule that it retires.
+    let retired = lesson.replaces.filter(|_| lesson.proposed).map(|id| id.to_string()).unwrap_or_default();
+    let text = format!("{} {retired}", subject.unwrap_or(text).to_lowercase());
     hash(text.split(|c: char| !c.is_alphanumeric() && !"+#-".contains(c)).filter(|word| !word.is_empty()))
 }
 
-fn says_the_same(a: &Statement, b: &Statement) -> bool {
-    let particulars = |text: &str| {
-        let telling = pattern!(r"(?i-u)\b(?:never|not|don'?t|no)\b|[0-9]+|https?://[[:graph:]]+").find_iter(text);
-        (telling.map(|found| found.as_str().to_lowercase()).collect::<Vec<_>>(), choice(text))
-    };
-    let shares = [words::coverage(&a.terms, &b.terms), words::coverage(&b.terms, &a.terms)];
-    // What the user took the trouble to store is never folded into something merely like it.
-    b.lesson.voice != Voice::User
-        && a.lesson.kind == b.lesson.kind
-        && (shares[0].min(shares[1]) >= if shares.contains(&1.0) { SIMILAR } else { NEARLY_EQUAL })
-        && particulars(&a.lesson.text) == particulars(&b.lesson.text)
+pub fn is_same_wording(a: &Lesson, b: &Lesson) -> bool {
+    wording(a, &a.text) == wording(b, &b.text)
 }
 
-fn is_users(voice: Voice) -> bool {
-    matches!(voice, Voice::User | Voice::Said)
+fn says_the_same(earlier: &Statement, later: &Statement) -> bool {
+    let particulars = |text: &str| {
+        let telling = pattern!(r"(?i-u)\b(?:never|not|don'?t|no)\b|[0-9]+|https?://[[:graph:]]+").find_iter(text);
+        (telling.map(|found| found.as_str().to_lowercase()).collect::<Vec<_>>(), Choice::of(text))
+    };
+    let shares = [words::coverage(&earlier.terms, &later.terms), words::coverage(&later.terms, &earlier.terms)];
+    // What the user took the trouble to store, or is asked to approve, is never folded into something merely like it.
+    later.lesson.voice != Voice::User
+        && !later.lesson.proposed
+        && !earlier.lesson.proposed
+        && earlier.lesson.kind == later.lesson.kind
+        && (shares[0].min(shares[1]) >= if shares.contains(&1.0) { SIMILAR } else { NEARLY_EQUAL })
+        && particulars(&earlier.lesson.text) == particulars(&later.lesson.text)
+}
+
+/// The verdicts in force, indexed by the ways in which a statement can turn out to be theirs.
+#[derive(Default)]
+struct Decided<'a> {
+    all: Vec<(&'a Verdict, &'a Ruling)>,
+    by_source: FxHashMap<Id, usize>,
+    by_wording: FxHashMap<u64, usize>,
+    /// By the prompt, reply or colleague's item that a source came from.
+    by_block: FxHashMap<Id, Vec<usize>>,
+}
+
+impl<'a> Decided<'a> {
+    fn new(verdicts: &[&'a Verdict]) -> Self {
+        let mut all: Vec<_> =
+            verdicts.iter().filter_map(|verdict| Some((*verdict, verdict.ruling.as_ref()?))).collect();
+        // Where two claim the same words, the one that is in force gets them, and else the later.
+        all.sort_by_key(|(verdict, ruling)| (ruling.standing == Standing::Active, ruling.since, verdict.id));
+        let mut decided = Self::default();
+        for (at, (verdict, ruling)) in all.iter().enumerate() {
+            for source in &verdict.sources {
+                decided.by_source.insert(source.id, at);
+                source.block.into_iter().for_each(|block| decided.by_block.entry(block).or_default().push(at));
+            }
+            if let Some(lesson) = &ruling.lesson {
+                let texts = ruling.stated_as.iter().chain([&lesson.text]);
+                decided.by_wording.extend(texts.map(|text| (wording(lesson, text), at)));
+            }
+        }
+        Self { all, ..decided }
+    }
+
+    fn of_block(&self, statement: &Statement) -> impl DoubleEndedIterator<Item = usize> {
+        statement.source.block.and_then(|block| self.by_block.get(&block)).into_iter().flatten().copied()
+    }
+
+    /// The verdict on this statement, on its words, or on the same passage as an earlier release had cut it.
+    fn covering(&self, statement: &Statement) -> Option<usize> {
+        let is_recut = |at: &usize| {
+            let (_, ruling) = self.all[*at];
+            let stated = ruling.stated_as.as_ref().or(ruling.lesson.as_ref().map(|lesson| &lesson.text));
+            let terms = stated.map(|text| words::term_set(text)).unwrap_or_default();
+            words::coverage(&terms, &statement.terms).max(words::coverage(&statement.terms, &terms)) >= SIMILAR
+        };
+        let by_wording = || self.by_wording.get(&wording(&statement.lesson, &statement.lesson.text));
+        let exact = self.by_source.get(&statement.source.id).or_else(by_wording);
+        exact.copied().or_else(|| self.of_block(statement).find(is_recut))
+    }
+
+    /// The suggestion that a colleague's item makes if they changed it after the user's verdict on it.
+    fn change_by_colleague(&self, statement: &Statement) -> Option<Learning> {
+        statement.source.shared_item().filter(|_| !self.by_source.contains_key(&statement.source.id))?;
+        let (verdict, ruling) = self.all[self.of_block(statement).next_back()?];
+        let is_as_ruled =
+            |lesson: &Lesson| lesson.text == statement.lesson.text && lesson.triggers == statement.lesson.triggers;
+        if ruling.lesson.as_ref().is_some_and(is_as_ruled) {
+            return None;
+        }
+        let mut change = Learning { standing: Standing::Suggested, ..first(statement) };
+        change.lesson.replaces = (ruling.standing == Standing::Active).then_some(verdict.id);
+        Some(change)
+    }
+}
+
+/// Statements add to the sources of what the user has ruled on, and to nothing else.
+fn as_ruled(verdict: &Verdict, ruling: &Ruling, statements: &[&Statement]) -> Option<Learning> {
+    let lesson = ruling.lesson.clone().or_else(|| Some(first(statements.first()?).lesson))?;
+    // A passage that a later release cuts differently was still said only once.
+    let occasion = |source: &Source| source.block.filter(|_| source.session.is_some()).unwrap_or(source.id);
+    let mut occasions = FxHashSet::default();
+    let all = verdict.sources.iter().chain(statements.iter().map(|statement| &statement.source));
+    let mut sources: Vec<Source> = all.filter(|source| occasions.insert(occasion(source))).cloned().collect();
+    sources.sort_by_key(|source| source.time);
+    let restated = statements.iter().filter(|statement| is_evidence(&statement.lesson));
+    let times = restated.map(|statement| &statement.source).chain(&verdict.sources).map(|source| source.time);
+    Some(Learning {
+        id: verdict.id,
+        lesson,
+        standing: ruling.standing,
+        project: None,
+        author: ruling.author.clone(),
+        time: times.max().unwrap_or(ruling.since),
+        sources,
+        superseded_by: ruling.superseded_by,
+    })
+}
+
+fn undecided(repeats: &[&Statement]) -> Learning {
+    let mut learning = first(repeats[0]);
+    repeats[1..].iter().for_each(|statement| repeat(&mut learning, statement));
+    learning
 }
 
 fn first(statement: &Statement) -> Learning {
     let mut lesson = statement.lesson.clone();
     let by_user = lesson.voice == Voice::User;
     (lesson.golden, lesson.guard) = (lesson.golden && by_user, lesson.guard && by_user);
-    let standing = if lesson.kind == LearningKind::Rule && !is_users(lesson.voice) {
-        Standing::Suggested
-    } else {
-        Standing::Active
-    };
+    let gives_orders = matches!(lesson.kind, LearningKind::Rule | LearningKind::Retirement);
+    let waits = lesson.proposed || (gives_orders && !is_users(lesson.voice));
     let (source, author) = (statement.source.clone(), statement.author.clone());
     Learning {
         id: source.id,
         lesson,
-        standing,
+        standing: if waits { Standing::Suggested } else { Standing::Active },
         project: None,
         author,
         time: source.time,
@@ -100,100 +214,34 @@ fn first(statement: &Statement) -> Learning {
     }
 }
 
+/// An agent may only be repeating what memory told it. A command that failed again is evidence.
+fn is_evidence(repeat: &Lesson) -> bool {
+    is_users(repeat.voice) || (repeat.voice, repeat.kind) == (Voice::Observed, LearningKind::Workaround)
+}
+
 fn repeat(learning: &mut Learning, statement: &Statement) {
     let (again, time) = (first(statement), statement.source.time);
     learning.sources.push(statement.source.clone());
     let (known, new) = (&mut learning.lesson, again.lesson);
-    // An agent may only be repeating what memory told it. A command that failed again is evidence.
-    if !is_users(new.voice) && (new.voice, new.kind) != (Voice::Observed, LearningKind::Workaround) {
+    if !is_evidence(&new) {
         return;
     }
     if time.0 / Time::DAY != learning.time.0 / Time::DAY && time.since(learning.time) <= REPEAT_WINDOW {
         known.confidence = (known.confidence + REPEAT_GAIN).min(1.0);
     }
     known.confidence = known.confidence.max(new.confidence);
-    if new.voice <= known.voice {
-        (known.voice, known.kind, known.text) = (new.voice, new.kind, new.text);
-        (learning.standing, learning.author) = (again.standing, None);
-    }
-    if new.guard && !known.guard {
+    // Saying the words of a suggestion does not approve its triggers, and a guard denies only what it was given.
+    if learning.standing == Standing::Suggested || (new.guard && !known.guard) {
         known.triggers.clear();
     }
-    if new.voice == Voice::User || !known.guard {
+    if new.voice == Voice::User || known.voice != Voice::User {
         let added: Vec<_> = new.triggers.into_iter().filter(|trigger| !known.triggers.contains(trigger)).collect();
         known.triggers.extend(added);
     }
+    if new.voice <= known.voice {
+        (known.voice, known.kind, known.text, known.proposed) = (new.voice, new.kind, new.text, new.proposed);
+        (learning.standing, learning.author) = (again.standing, None);
+    }
     (known.golden, known.guard) = (known.golden || new.golden, known.guard || new.guard);
     learning.time = time;
-}
-
-fn curate(learning: &mut Learning, time: Time, change: &Curation) {
-    // Storing it again by hand overrules an earlier rejection; saying it again in passing does not.
-    let overruled = learning.lesson.voice == Voice::User
-        && learning
-            .sources
-            .last()
-            .is_some_and(|last| last.block.is_none() && last.time > time && last.time == learning.time);
-    let lesson = &mut learning.lesson;
-    match change {
-        Curation::Reject | Curation::Unpin | Curation::Unguard if overruled => return,
-        Curation::Reject => return learning.standing = Standing::Rejected,
-        Curation::Unpin => return lesson.golden = false,
-        Curation::Unguard => return lesson.guard = false,
-        Curation::Edit(text) => lesson.text.clone_from(text),
-        Curation::Pin => lesson.golden = true,
-        Curation::Guard(triggers) if triggers.is_empty() => lesson.guard = true,
-        Curation::Guard(triggers) => (lesson.guard, lesson.triggers) = (true, triggers.clone()),
-        Curation::Approve => {}
-    }
-    (lesson.voice, lesson.confidence, learning.standing) = (Voice::User, 1.0, Standing::Active);
-    learning.time = learning.time.max(time);
-}
-
-/// The thing that a sentence chooses, and the thing that it rules out.
-fn choice(text: &str) -> (Option<String>, Option<String>) {
-    let ruled_out = pattern!(
-        r"(?i-u)\b(?:(?:never|don'?t|not|stop) (?:use|using)|instead of|rather than|over|, not) +`?([\w+#-]+)"
-    );
-    let chosen = pattern!(r"(?i-u)\b(never |don'?t |not )?(?:use|prefer|switch to|go with) +`?([\w+#-]+)");
-    let word = |found: regex::Match| Some(found.as_str().to_lowercase()).filter(|word| !words::is_stop_word(word));
-    let chosen = chosen.captures_iter(text).find(|found| found.get(1).is_none()).and_then(|found| word(found.get(2)?));
-    (chosen, ruled_out.captures(text).and_then(|found| word(found.get(1)?)))
-}
-
-fn supersede(learnings: &mut [Learning]) {
-    let can_contradict =
-        |at: &usize| learnings[*at].standing == Standing::Active && !learnings[*at].lesson.kind.is_episode();
-    let mut order: Vec<usize> = (0..learnings.len()).filter(can_contradict).collect();
-    order.sort_by_key(|&at| (learnings[at].time, at));
-    let mut by_subject = FxHashMap::<(LearningKind, String), usize>::default();
-    let (mut choosing, mut ruling_out) = (FxHashMap::<String, usize>::default(), FxHashMap::<String, usize>::default());
-    for at in order {
-        let lesson = &learnings[at].lesson;
-        let (chosen, ruled_out) = choice(&lesson.text);
-        // Two sentences about one tool contradict each other only if they are not about different uses of it.
-        let same_matter = |old: &usize| {
-            let qualified = pattern!(r"(?i-u)\b(?:for|in|when|on) (?:the |our )?([a-z]+)");
-            let scope = |text: &str| {
-                qualified.captures(text).map(|found| found[1].to_lowercase()).filter(|word| !words::is_stop_word(word))
-            };
-            scope(&learnings[*old].lesson.text).zip(scope(&lesson.text)).is_none_or(|(old, new)| old == new)
-        };
-        let reversed = [
-            ruled_out.as_ref().and_then(|thing| choosing.get(thing)),
-            chosen.as_ref().and_then(|thing| ruling_out.get(thing)),
-        ];
-        let mut older: Vec<usize> = reversed.into_iter().flatten().copied().filter(same_matter).collect();
-        older.extend(lesson.subject.clone().and_then(|subject| by_subject.insert((lesson.kind, subject), at)));
-        choosing.extend(chosen.map(|thing| (thing, at)));
-        ruling_out.extend(ruled_out.map(|thing| (thing, at)));
-        let (id, voice) = (learnings[at].id, lesson.voice);
-        for old in older {
-            let old = &mut learnings[old];
-            // Nobody but the user overrules the user, and what they pinned they must unpin.
-            if (is_users(voice) || !is_users(old.lesson.voice)) && !old.lesson.golden && !old.lesson.guard {
-                (old.standing, old.superseded_by) = (Standing::Superseded, Some(id));
-            }
-        }
-    }
 }

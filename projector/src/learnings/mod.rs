@@ -1,12 +1,16 @@
-//! Learnings. What is stored is each statement, from a story or from an action, and each act of curation. They are
+//! Learnings. What is stored is each statement, from a story or from an action, and each verdict of the user's. They are
 //! merged into learnings when read, one project at a time, so the order in which sessions arrive does not matter.
 
 mod merge;
 mod observed;
 mod said;
+mod statement;
 mod stock;
+mod supersede;
 #[cfg(test)]
 mod tests;
+pub mod triggers;
+mod verdicts;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,27 +18,26 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use backstory_schemas::config::Config;
 use backstory_schemas::event::Via;
-use backstory_schemas::learning::{Curation, Extraction, Lesson, Source, Voice};
+use backstory_schemas::learning::{Extraction, Lesson, Source, Voice};
 use backstory_schemas::record::{Action, SharedItem};
 use backstory_schemas::{Id, Time, hash};
 use parking_lot::RwLock;
 use regex::RegexSet;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
-pub use self::merge::merge;
-pub use self::said::triggers;
+pub use self::merge::{is_same_wording, merge};
+pub use self::statement::{Home, Statement};
+pub use self::verdicts::Verdicts;
 use crate::batch::Batch;
 use crate::projection::{Projection, Store};
 use crate::sessions::shared_owner;
 use crate::story::{StepKind, Story, notes};
 use crate::table::{self, Table};
-use crate::words::{self, Term};
 
 const SCHEMA: &str = "
     CREATE TABLE statements(id INTEGER PRIMARY KEY, story TEXT, json TEXT);
     CREATE INDEX statements_of_story ON statements(story);
-    CREATE TABLE curations(json TEXT)";
+    CREATE TABLE verdicts(time INTEGER, json TEXT)";
 
 /// Which messages are learned from, and answered.
 pub struct Rules {
@@ -70,36 +73,13 @@ impl Rules {
     /// What one exchange teaches, outside any session.
     pub fn analyze(&self, user: &str, agent: &str) -> Vec<Lesson> {
         let said = if self.heeds("", user) { said::lessons(user, None) } else { Vec::new() };
+        let said = said.into_iter().map(|lesson| Lesson { triggers: triggers::of(&lesson.text, None, &[]), ..lesson });
         let noted = if self.heeds("", agent) { notes::find(agent) } else { Vec::new() };
         let causes = noted.iter().filter_map(observed::stated_cause);
         let mut lessons: Vec<Lesson> =
-            said.into_iter().chain(noted.iter().filter_map(observed::stock_phrase)).chain(causes).collect();
+            said.chain(noted.iter().filter_map(observed::stock_phrase)).chain(causes).collect();
         lessons.retain(|lesson| lesson.confidence >= lesson.kind.floor());
         lessons
-    }
-}
-
-/// Whose a statement is, which decides its project.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Home {
-    /// A session, or a [`shared_owner`].
-    Owner(String),
-    Directory(String),
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Statement {
-    pub source: Source,
-    pub home: Home,
-    pub author: Option<String>,
-    pub lesson: Lesson,
-    /// Sorted.
-    pub terms: Vec<Term>,
-}
-
-impl Statement {
-    fn new(source: Source, home: Home, author: Option<String>, lesson: Lesson) -> Self {
-        Self { source, home, author, terms: words::term_set(&lesson.text), lesson }
     }
 }
 
@@ -115,7 +95,10 @@ fn derive(story: &Story, rules: &Rules) -> Vec<Statement> {
                 .take(6)
                 .find_map(|step| step.command())
                 .filter(|_| *via == Via::Refusal);
-            found.extend(said::lessons(text, refused).into_iter().map(|lesson| (step, lesson)));
+            for lesson in said::lessons(text, refused) {
+                let ran: Vec<&str> = story.steps[..index].iter().filter_map(|step| step.command()).collect();
+                found.push((step, Lesson { triggers: triggers::of(&lesson.text, refused, &ran), ..lesson }));
+            }
         }
     }
     found.extend(observed::lessons(story).into_iter().filter(|(_, lesson)| rules.learns_from("", &lesson.text)));
@@ -137,9 +120,9 @@ fn derive(story: &Story, rules: &Rules) -> Vec<Statement> {
 pub struct Statements {
     /// Changes whenever the rest does.
     pub revision: u64,
+    /// By [`Statement::key`].
     pub by_id: FxHashMap<Id, Arc<Statement>>,
-    /// Oldest first.
-    pub curations: Vec<(Time, Id, Curation)>,
+    pub verdicts: Verdicts,
     of_story: FxHashMap<String, Vec<Id>>,
 }
 
@@ -170,7 +153,7 @@ impl Projection for Learnings {
 
     fn hiding(&self) -> &'static str {
         "DELETE FROM statements WHERE story IN (SELECT id FROM erased_sessions) OR id IN (SELECT id FROM erased_actions);
-         DELETE FROM curations WHERE json ->> 0 IN (SELECT written_time FROM erased_actions)"
+         DELETE FROM verdicts WHERE time IN (SELECT time FROM erased_actions)"
     }
 
     fn settings(&self) -> u64 {
@@ -184,11 +167,13 @@ impl Projection for Learnings {
             if let Some(story) = row.get(0)? {
                 all.of_story.entry(story).or_default().push(statement.source.id);
             }
-            all.by_id.insert(statement.source.id, statement.into());
+            all.by_id.insert(statement.key(), statement.into());
             Ok(())
         })?;
-        all.curations = self.table.rows("SELECT json FROM curations", [], |row| table::json(row, 0))?;
-        all.curations.sort_by_key(|(time, ..)| *time);
+        self.table.rows("SELECT time, json FROM verdicts ORDER BY rowid", [], |row| {
+            all.verdicts.add(Time(row.get(0)?), table::json(row, 1)?);
+            Ok(())
+        })?;
         *self.statements.write() = all.into();
         Ok(())
     }
@@ -204,29 +189,29 @@ impl Projection for Learnings {
             known.of_story.get(*session).map_or(0, Vec::len) != statements.len() || !statements.iter().all(is_known)
         });
         drop(known);
-        let (mut stated, mut curations) = (Vec::new(), Vec::new());
+        let (mut stated, mut verdicts) = (Vec::new(), Vec::new());
         for (origin, event, action) in batch.actions() {
             let session = Some(origin.session.clone()).filter(|session| !session.is_empty());
-            let source = |id| Source { id, time: event.time, session: session.clone(), block: None };
             match action {
                 Action::Learned(lesson) => {
                     let home = session.clone().map_or_else(|| Home::Directory(origin.cwd.clone()), Home::Owner);
-                    stated.push(Statement::new(source(event.id), home, None, lesson.clone()));
+                    let source = Source { id: event.id, time: event.time, session, block: None };
+                    stated.push(Statement::new(source, home, None, lesson.clone()));
                 }
                 Action::Shared(shared) => {
                     let SharedItem::Learning { lesson } = &shared.item else { continue };
                     let lesson = Lesson { voice: Voice::Colleague, global: false, ..lesson.clone() };
-                    let (source, home) =
-                        (Source { session: None, ..source(shared.id) }, Home::Owner(shared_owner(&shared.repository)));
+                    let source = Source::shared(shared.id, event.time, &lesson);
+                    let home = Home::Owner(shared_owner(&shared.repository));
                     stated.push(Statement::new(source, home, Some(shared.author.clone()), lesson));
                 }
-                Action::Curated { id, change } => curations.push((event.time, *id, change.clone())),
+                Action::Decided(verdict) => verdicts.push((event.time, verdict.as_ref().clone())),
                 _ => {}
             }
         }
         self.table.write(batch.end, |table| {
             let put = |story: Option<&String>, statement: &Statement| {
-                let row = (statement.source.id.bits() as i64, story, serde_json::to_string(statement)?);
+                let row = (statement.key().bits() as i64, story, serde_json::to_string(statement)?);
                 table.run("REPLACE INTO statements VALUES (?, ?, ?)", row).map(drop)
             };
             for (session, statements) in &derived {
@@ -234,11 +219,11 @@ impl Projection for Learnings {
                 statements.iter().try_for_each(|statement| put(Some(session), statement))?;
             }
             stated.iter().try_for_each(|statement| put(None, statement))?;
-            curations.iter().try_for_each(|curation| {
-                table.run("INSERT INTO curations VALUES (?)", [serde_json::to_string(curation)?]).map(drop)
+            verdicts.iter().try_for_each(|(time, verdict)| {
+                table.run("INSERT INTO verdicts VALUES (?, ?)", (time.0, serde_json::to_string(verdict)?)).map(drop)
             })
         })?;
-        if derived.len() + stated.len() + curations.len() > 0 {
+        if derived.len() + stated.len() + verdicts.len() > 0 {
             let mut current = self.statements.write();
             let all = Arc::make_mut(&mut current);
             for (session, statements) in derived {
@@ -250,9 +235,8 @@ impl Projection for Learnings {
                     .for_each(|old| drop(all.by_id.remove(&old)));
                 stated.extend(statements);
             }
-            all.by_id.extend(stated.into_iter().map(|statement| (statement.source.id, statement.into())));
-            all.curations.extend(curations);
-            all.curations.sort_by_key(|(time, ..)| *time);
+            all.by_id.extend(stated.into_iter().map(|statement| (statement.key(), statement.into())));
+            verdicts.into_iter().for_each(|(time, verdict)| all.verdicts.add(time, verdict));
             all.revision += 1;
         }
         Ok(())

@@ -1,8 +1,7 @@
 //! Rules and facts in the user's own words. A one-off instruction is not a rule, and pasted text is not their words.
 
-use backstory_ingest::shell;
 use backstory_ingest::speaker::own_lines;
-use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
+use backstory_schemas::learning::{LearningKind, Lesson, Voice};
 use backstory_schemas::text::clip;
 
 use super::stock;
@@ -24,7 +23,7 @@ pub fn lessons(prompt: &str, refused: Option<&str>) -> Vec<Lesson> {
             if sentence.len() > MAX_SENTENCE_BYTES || sentence.ends_with(':') {
                 continue;
             } else if let Some(fact) = stock::lesson(sentence, Voice::Said) {
-                lessons.push(Lesson { triggers: triggers(sentence, None), ..fact });
+                lessons.push(fact);
             } else if let Some(confidence) = rule_confidence(sentence, refused.is_some()) {
                 // "Never use npm. Use pnpm." is one rule.
                 let completes = pattern!(
@@ -41,7 +40,7 @@ pub fn lessons(prompt: &str, refused: Option<&str>) -> Vec<Lesson> {
                     .collect::<Vec<_>>()
                     .join(" ");
                 let rule = Lesson::new(LearningKind::Rule, Voice::Said, confidence, clip(&text, MAX_SENTENCE_BYTES));
-                lessons.push(Lesson { triggers: triggers(&text, refused), ..rule });
+                lessons.push(rule);
             }
         }
     }
@@ -110,37 +109,4 @@ fn rule_confidence(sentence: &str, in_refusal: bool) -> Option<f32> {
         () => return None,
     };
     Some(confidence)
-}
-
-/// What a sentence says not to run or not to touch.
-pub fn triggers(sentence: &str, refused: Option<&str>) -> Vec<Trigger> {
-    let ruled_out = pattern!(
-        r"(?i-u)\b(?:(?:never(?: ever)?|don'?t(?: ever)?|not(?: ever)?|stop) (?:use|using|run|running|call)|instead of|rather than|not|over) +(?:`([ -_a-~]+)`|([a-z][\w.-]*(?: -{1,2}[a-z-]+| (?:add|install|push|commit|reset|stash|rebase|test)\b)*))"
-    );
-    let git_verb =
-        pattern!(r"(?i-u)\b(?:never(?: ever)?|don'?t(?: ever)?|not) (force[ -]push|push|commit|amend|rebase|stash)\b");
-    let path = pattern!(
-        r"(?i-u)\b(?:edit|touch|modify|change|delete) (?:the |any |files? |in |under )*`?([\w.*-]*[/.][\w./*-]*[\w/*])"
-    );
-    // In "should not mention", what follows "not" is a verb and no program.
-    let before_verb = pattern!(r"(?i-u)\b(?:should|must|do|does|will|is|are) not +$");
-    let named = ruled_out
-        .captures_iter(sentence)
-        .filter_map(|found| found.get(1).or(found.get(2)))
-        .filter(|name| !before_verb.is_match(&sentence[..name.start()]));
-    let named = named
-        .map(|name| name.as_str().trim_end_matches('.'))
-        .filter(|name| !is_stop_word(name) && !["use", "run"].contains(name));
-    let mut commands: Vec<String> = named.map(str::to_owned).collect();
-    commands.extend(git_verb.captures(sentence).map(|found| match found[1].to_lowercase().as_str() {
-        "amend" => "git commit*--amend*".into(),
-        force if force.starts_with("force") => "git push* -*f*".into(),
-        verb => format!("git {verb}"),
-    }));
-    if commands.is_empty() {
-        let turned_down = refused.map(shell::commands).unwrap_or_default().into_iter().find(|words| words[0] != "cd");
-        commands.extend(turned_down.map(|words| words[..words.len().min(2)].join(" ")));
-    }
-    let paths = path.captures_iter(sentence).map(|found| Trigger::Path(found[1].to_owned()));
-    commands.into_iter().map(Trigger::Command).chain(paths).collect()
 }

@@ -1,4 +1,4 @@
-use backstory_schemas::learning::{Learning, Standing};
+use backstory_schemas::learning::{Learning, Ruling, Standing, Verdict};
 
 use super::*;
 use crate::story::script::story;
@@ -25,18 +25,18 @@ fn what_the_user_says() {
         ("No, never use npm here. Use pnpm.", "rule, command npm"),
         ("We use uv, not pip", "rule, command pip"),
         ("Always run the linter before you commit", "rule"),
-        ("don't ever force-push to a shared branch", "rule, command git push* -*f*"),
+        ("don't ever amend a pushed commit", "rule, command git commit* --amend"),
         ("Never edit schema/generated.ts by hand", "rule, path schema/generated.ts"),
         ("From now on, write commit subjects in the imperative", "rule"),
-        ("I prefer tabs over spaces", "preference, command spaces"),
+        ("I prefer tabs over spaces", "preference"),
         ("We decided to use Postgres for billing", "decision"),
         ("The API endpoint is https://api.example.com/v2", "endpoint"),
         ("The Node version is 22.3", "version"),
-        ("You must not use unsafe in this crate", "constraint, command unsafe"),
+        ("You must not use unsafe in this crate", "constraint"),
         ("I found a workaround: clear the module cache first", "workaround"),
         ("The lesson is that migrations need a lock timeout", "lesson"),
         ("no, use ripgrep not grep", "rule, command grep"),
-        ("don't use mocks here", "rule, command mocks"),
+        ("don't use mocks here", "rule"),
         ("no, we dropped the XML export on purpose", "rule"),
         ("we should be using newtypes for ids wherever we can", "rule"),
         ("Always wait for my review before merging", "rule"),
@@ -183,9 +183,48 @@ fn a_newer_fact_supersedes_the_one_that_it_contradicts() {
     }
 }
 
+fn verdict_on(statement: &Statement, standing: Standing) -> Verdict {
+    let (lesson, since) = (Some(statement.lesson.clone()), statement.source.time.plus(1));
+    let ruling = Ruling { standing, since, lesson, stated_as: None, author: None, superseded_by: None };
+    Verdict { id: statement.source.id, project: None, sources: vec![statement.source.clone()], ruling: Some(ruling) }
+}
+
 #[test]
-fn a_rejection_binds_later_repeats() {
+fn a_verdict_binds_later_repeats_and_outlives_a_change_of_extraction() {
     let all = statements("user Never use npm here\nwait 43200\nuser never use npm here!");
-    let learnings = merge(all.iter().collect(), &[(all[0].source.time.plus(1), all[0].source.id, Curation::Reject)]);
-    assert_eq!(learnings.iter().map(|learning| learning.standing).collect::<Vec<_>>(), [Standing::Rejected]);
+    let recut = |text: &str| {
+        let source = Source { id: Id::of([text]), ..all[0].source.clone() };
+        Statement::new(source, all[0].home.clone(), None, Lesson { text: text.into(), ..all[0].lesson.clone() })
+    };
+    let (longer, other) = (recut("Never use npm here. Use pnpm."), recut("Always sign the release tags"));
+    for (extracted, expected) in [
+        (all.iter().collect(), vec![Standing::Rejected]),
+        (vec![], vec![Standing::Rejected]),
+        (vec![&longer], vec![Standing::Rejected]),
+        (vec![&other], vec![Standing::Active, Standing::Rejected]),
+    ] {
+        let learnings = merge(extracted, &[&verdict_on(&all[0], Standing::Rejected)]);
+        assert_eq!(learnings.iter().map(|learning| learning.standing).collect::<Vec<_>>(), expected);
+        assert_eq!(learnings.last().unwrap().lesson.text, "Never use npm here");
+    }
+}
+
+#[test]
+fn a_colleagues_change_is_a_new_suggestion() {
+    let edition = |text: &str, glob: &str| {
+        let triggers = vec![backstory_schemas::learning::Trigger::Command(glob.into())];
+        let kind = backstory_schemas::learning::LearningKind::Decision;
+        let lesson = Lesson { triggers, ..Lesson::new(kind, Voice::Colleague, 0.9, text) };
+        let source = Source::shared(Id::of(["item"]), Time(0), &lesson);
+        Statement::new(source, Home::Owner("team".into()), Some("ann".into()), lesson)
+    };
+    let approved = edition("Deploy from main", "deploy");
+    let verdict = verdict_on(&approved, Standing::Active);
+    assert_eq!(merge(vec![&approved], &[&verdict]).len(), 1);
+    for changed in [edition("Deploy from main or any branch", "deploy"), edition("Deploy from main", "git *")] {
+        let [change, kept] = &merge(vec![&changed], &[&verdict])[..] else { panic!("expected two learnings") };
+        assert_eq!((change.standing, change.lesson.replaces), (Standing::Suggested, Some(kept.id)));
+        assert_eq!((kept.standing, &kept.lesson), (Standing::Active, &approved.lesson));
+        assert_ne!(change.id, kept.id);
+    }
 }

@@ -5,38 +5,10 @@ use std::sync::OnceLock;
 use backstory_projector::story::prose::{pattern, sentences};
 use backstory_projector::words::{self, Term};
 use backstory_schemas::learning::{Learning, LearningKind, Standing, Trigger, Voice};
-use backstory_schemas::text::file_name;
-use globset::GlobMatcher;
 use rustc_hash::FxHashMap;
 
 use super::past::Past;
-use crate::learnings::compile;
-
-const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
-
-/// A trigger's glob. Compiling thousands would take seconds, so that waits until its fixed part has matched.
-struct Pattern {
-    learning: usize,
-    trigger: Trigger,
-    /// The longest stretch without wildcards.
-    fixed: String,
-    matcher: OnceLock<Option<GlobMatcher>>,
-}
-
-impl Pattern {
-    fn matches(&self, subject: &str) -> bool {
-        let (Trigger::Command(glob) | Trigger::Path(glob)) = &self.trigger else { return false };
-        if !glob.contains(WILDCARDS) {
-            return subject == glob.trim().trim_end_matches('/');
-        }
-        subject.contains(&self.fixed)
-            && self
-                .matcher
-                .get_or_init(|| compile(&self.trigger).ok().flatten())
-                .as_ref()
-                .is_some_and(|glob| glob.is_match(subject))
-    }
-}
+use crate::triggers::Triggers;
 
 /// Some of a learning's terms, which together are enough to bring it to mind.
 struct Cue {
@@ -53,9 +25,7 @@ pub struct Lore {
     pub rules: Vec<usize>,
     /// Of the statements and of the project.
     pub revisions: (u64, u64),
-    /// By program; under "" those that start with a wildcard.
-    commands: FxHashMap<String, Vec<Pattern>>,
-    paths: Vec<Pattern>,
+    pub triggers: Triggers,
     errors: FxHashMap<String, Vec<usize>>,
     cues: Vec<Cue>,
     cues_with_term: FxHashMap<Term, Vec<u32>>,
@@ -96,23 +66,8 @@ impl Lore {
                 cues.push(content_terms(opening));
             }
             for trigger in &lesson.triggers {
-                let pattern = |glob: &str| {
-                    let outside_classes = glob.split(['[', '{', '\\']).next().unwrap_or_default();
-                    let fixed = outside_classes
-                        .split(WILDCARDS)
-                        .max_by_key(|part| part.len())
-                        .unwrap_or_default()
-                        .trim_matches([' ', '/'])
-                        .into();
-                    Pattern { learning: at, trigger: trigger.clone(), fixed, matcher: OnceLock::new() }
-                };
                 match trigger {
-                    Trigger::Command(glob) => {
-                        let program =
-                            glob.split_whitespace().next().filter(|word| !word.contains(WILDCARDS)).unwrap_or_default();
-                        lore.commands.entry(file_name(program).into()).or_default().push(pattern(glob));
-                    }
-                    Trigger::Path(glob) => lore.paths.push(pattern(glob)),
+                    Trigger::Command(_) | Trigger::Path(_) => {}
                     Trigger::Error(signature) => lore.errors.entry(signature.clone()).or_default().push(at),
                     Trigger::Phrase(phrase) => cues.push(words::term_set(phrase)),
                 }
@@ -131,41 +86,7 @@ impl Lore {
             (learnings[*at].lesson.golden, (learnings[*at].lesson.confidence * 100.0) as u32, learnings[*at].time)
         };
         lore.rules.sort_by_key(|at| std::cmp::Reverse(strength(at)));
-        Self { learnings, ..lore }
-    }
-
-    /// The learnings whose glob matches the simple command `words` or its beginning, with that trigger.
-    pub fn for_command<'a>(&'a self, words: &[String]) -> Vec<(usize, &'a Trigger)> {
-        const MAX_WORDS: usize = 24;
-        let program = file_name(&words[0]);
-        let patterns: Vec<&Pattern> =
-            [program, ""].iter().filter_map(|key| self.commands.get(*key)).flatten().collect();
-        if patterns.is_empty() {
-            return Vec::new();
-        }
-        let beginnings = (1..=words.len()).filter(|&count| count <= MAX_WORDS || count == words.len());
-        let spell = |count: usize| {
-            [program, &words[0]].map(|first| {
-                [first].into_iter().chain(words[1..count].iter().map(String::as_str)).collect::<Vec<_>>().join(" ")
-            })
-        };
-        // The trailing space lets `npm install *` match a bare `npm install`.
-        let (whole, subjects) =
-            (words.join(" "), beginnings.flat_map(spell).chain([words.join(" ") + " "]).collect::<Vec<_>>());
-        let matching = patterns.into_iter().filter(|pattern| {
-            whole.contains(&pattern.fixed) && subjects.iter().any(|subject| pattern.matches(subject))
-        });
-        matching.map(|pattern| (pattern.learning, &pattern.trigger)).collect()
-    }
-
-    /// The learnings whose glob matches a file's path in the project, its absolute path, its name or a folder above it.
-    pub fn for_path<'a>(&'a self, relative: &str, absolute: &str) -> Vec<(usize, &'a Trigger)> {
-        let folders = relative.match_indices('/').map(|(at, _)| &relative[..at]);
-        let subjects: Vec<&str> = folders.chain([relative, absolute, file_name(relative)]).collect();
-        let matching = self.paths.iter().filter(|pattern| {
-            absolute.contains(&pattern.fixed) && subjects.iter().any(|subject| pattern.matches(subject))
-        });
-        matching.map(|pattern| (pattern.learning, &pattern.trigger)).collect()
+        Self { triggers: Triggers::new(&learnings), learnings, ..lore }
     }
 
     /// The learnings that are also matched by meaning: those that somebody stated, rather than the evidence showed.

@@ -2,7 +2,7 @@
 
 mod backtest;
 mod files;
-mod item;
+pub(crate) mod item;
 mod lore;
 mod past;
 mod policy;
@@ -14,10 +14,9 @@ mod world;
 use std::sync::Arc;
 
 use anyhow::Result;
-use backstory_ingest::{repository, sources};
+use backstory_ingest::repository;
 use backstory_projector::sessions::Project;
 use backstory_schemas::Time;
-use backstory_schemas::event::{Effect, ToolCall};
 use backstory_schemas::moment::{Answer, Injection, Injections, Moment, Stage};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -27,6 +26,7 @@ use self::ready::Ready;
 use self::state::State;
 use self::world::Tree;
 use crate::Memory;
+use crate::triggers::call_of;
 
 /// A conversation that has been quiet this long is let go. If it goes on, what was said in it is read from the log.
 const LIVE_FOR: i64 = Time::HOUR;
@@ -121,7 +121,7 @@ impl Memory {
         if !settings.config.is_enabled(&moment.agent) || !moment.cwd.starts_with('/') {
             return Ok(Answer::default());
         }
-        let (tree, call) = (self.tree_of(moment), understand(moment));
+        let (tree, call) = (self.tree_of(moment), call_of(moment));
         let ready = self.ready(&tree.project);
         let lore = ready.lore(self, &tree.project);
         // Guards come before anything that may have to be loaded.
@@ -204,18 +204,4 @@ impl Memory {
         ready.retain(|_, _| !live.is_empty());
         ready.values().for_each(|ready| ready.release());
     }
-}
-
-/// The moment's tool call, with absolute paths.
-fn understand(moment: &Moment) -> ToolCall {
-    let (Stage::BeforeTool { tool, input, .. } | Stage::AfterTool { tool, input, .. }) = &moment.stage else {
-        return ToolCall::default();
-    };
-    let mut call = sources::describe_call(&moment.agent, tool, input);
-    for effect in &mut call.effects {
-        if let Effect::Edit { path, .. } = effect {
-            *path = sources::absolute(&moment.cwd, path);
-        }
-    }
-    call
 }

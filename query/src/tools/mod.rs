@@ -27,6 +27,8 @@ pub(crate) struct Entry {
     pub proposed_by: Option<String>,
     pub added: Time,
     changed: Time,
+    /// Whether it is a proposal that took the place of another, which the user may have seen instead.
+    is_revised: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +36,31 @@ pub(crate) struct Registry {
     pub entries: BTreeMap<String, Entry>,
     /// By [`identity`].
     rejected: FxHashSet<(Option<String>, String)>,
+    /// What each key held before its last change, and when that was.
+    before: FxHashMap<String, (Time, Option<Entry>)>,
+}
+
+impl Registry {
+    /// The proposal that was turned down last under `key`, unless something has taken its place.
+    fn turned_down(&self, key: &str) -> Option<&Entry> {
+        let entry = self.before.get(key)?.1.as_ref().filter(|_| !self.entries.contains_key(key))?;
+        self.rejected.contains(&identity(&entry.tool)).then_some(entry)
+    }
+
+    /// The proposal that the user means. A bare key will do only if the proposal has never read otherwise.
+    fn to_approve(&self, name: &str) -> Result<&Tool> {
+        let key = name.split('@').next().unwrap_or_default();
+        let entry = self.entries.get(key).or_else(|| self.turned_down(key));
+        let entry =
+            entry.with_context(|| format!("there is no proposal {key:?}: `backstory tools --proposed` lists them"))?;
+        let Tool { command, description, .. } = &entry.tool;
+        let sealed = entry.tool.sealed_key();
+        ensure!(
+            name == sealed || (name == key && !entry.is_revised),
+            "the proposal {key} has changed. It is now `{command}`, {description:?}: to approve that, name it {sealed}"
+        );
+        check(&entry.tool).map(|()| &entry.tool)
+    }
 }
 
 /// What makes a proposal the same tool as another, whatever its key.
@@ -103,36 +130,45 @@ impl Memory {
                 tool.project = shared.map(|project| project.root.clone()).or_else(|| tool.project.take().map(own));
                 tool
             };
-            let (Registry { entries, rejected }, changed) = (&mut registry, stored.time);
-            match stored.change {
-                ToolChange::Put { tool } => {
-                    let added = entries
-                        .get(&tool.key)
-                        .filter(|entry| entry.proposed_by.is_none())
-                        .map_or(changed, |entry| entry.added);
-                    entries.insert(tool.key.clone(), Entry { tool: place(tool), proposed_by: None, added, changed });
-                }
+            let (Registry { entries, rejected, before }, changed) = (&mut registry, stored.time);
+            let key = stored.change.key().to_owned();
+            let held = entries.get(&key);
+            let added = held.filter(|entry| entry.proposed_by.is_none()).map_or(changed, |entry| entry.added);
+            let entry = |tool, proposed_by| Entry { tool, proposed_by, added, changed, is_revised: false };
+            let replaced = match stored.change {
+                ToolChange::Put { tool } => entries.insert(key.clone(), entry(place(tool), None)),
                 ToolChange::Propose { tool, by } => {
                     let tool = place(tool);
-                    let is_free = entries.get(&tool.key).is_none_or(|entry| entry.proposed_by.is_some());
-                    if is_free && !rejected.contains(&identity(&tool)) {
-                        entries
-                            .insert(tool.key.clone(), Entry { tool, proposed_by: Some(by), added: changed, changed });
+                    if held.is_some_and(|entry| entry.proposed_by.is_none()) || rejected.contains(&identity(&tool)) {
+                        continue;
                     }
+                    let is_revised =
+                        held.is_some_and(|old| old.is_revised || old.tool.sealed_key() != tool.sealed_key());
+                    entries.insert(key.clone(), Entry { is_revised, ..entry(tool, Some(by)) })
                 }
-                ToolChange::Remove { key } => drop(entries.remove(&key)),
+                ToolChange::Remove { .. } => entries.remove(&key),
                 ToolChange::Reject { tool } => {
-                    entries.remove(&tool.key);
                     rejected.insert(identity(&place(tool)));
+                    entries.remove(&key)
                 }
-            }
+                ToolChange::Restore { tool, proposed_by } => {
+                    let tool = place(tool);
+                    rejected.remove(&identity(&tool));
+                    entries.insert(key.clone(), entry(tool, proposed_by))
+                }
+            };
+            before.insert(key, (changed, replaced));
         }
         Ok(registry)
     }
 
     /// The registry and the proposals, most used first.
     pub fn tool_reports(&self) -> Result<Vec<ToolReport>> {
-        let (entries, projects) = (self.registry()?.entries, self.projections.sessions.projects());
+        self.report_on(&self.registry()?.entries)
+    }
+
+    fn report_on(&self, entries: &BTreeMap<String, Entry>) -> Result<Vec<ToolReport>> {
+        let projects = self.projections.sessions.projects();
         let mut of_program = FxHashMap::<String, Vec<Run>>::default();
         let commands: Vec<Vec<String>> = entries.values().map(|entry| command_words(&entry.tool)).collect();
         for program in commands.iter().filter_map(|words| words.first()).collect::<FxHashSet<_>>() {
@@ -190,11 +226,14 @@ impl Memory {
 
     pub fn tools(&self, list: &ListTools) -> Result<Vec<ToolReport>> {
         let project = list.project.as_deref().map(|name| self.project_named(name)).transpose()?;
-        let mut reports = self.tool_reports()?;
+        let registry = self.registry()?;
+        let turned_down =
+            || registry.before.keys().filter_map(|key| Some((key.clone(), registry.turned_down(key)?.clone())));
+        let mut reports = self.report_on(&if list.rejected { turned_down().collect() } else { registry.entries })?;
         reports.retain(|report| {
             let in_scope =
                 project.as_ref().zip(report.tool.project.as_ref()).is_none_or(|(wanted, own)| wanted.root == *own);
-            in_scope && report.proposed_by.is_some() == list.proposals
+            in_scope && (list.rejected || report.proposed_by.is_some() == list.proposals)
         });
         Ok(reports)
     }
@@ -207,6 +246,12 @@ impl Memory {
 
     pub fn tool_count(&self) -> Result<usize> {
         Ok(self.registered_tools()?.len())
+    }
+
+    /// The time for `changes`: after all that they replace, even if the clock has been set back.
+    pub fn time_of_tool_changes(&self, changes: &[ToolChange], now: Time) -> Result<Time> {
+        let before = self.registry()?.before;
+        Ok(changes.iter().filter_map(|change| Some(before.get(change.key())?.0.plus(1))).fold(now, Time::max))
     }
 
     /// Checks a request against the registry, and returns the changes to record.
@@ -265,12 +310,18 @@ impl Memory {
             }
             ToolRequest::Approve(keys) => {
                 for_user("approve")?;
-                keys.iter()
-                    .map(|key| {
-                        entry(key)
-                            .and_then(|Entry { tool, .. }| check(tool).map(|()| ToolChange::Put { tool: tool.clone() }))
-                    })
-                    .collect()
+                keys.iter().map(|name| Ok(ToolChange::Put { tool: registry.to_approve(name)?.clone() })).collect()
+            }
+            ToolRequest::Undo(keys) => {
+                for_user("restore")?;
+                let undo = |key: &String| match registry.before.get(key) {
+                    Some((_, Some(Entry { tool, proposed_by, .. }))) => {
+                        Ok(ToolChange::Restore { tool: tool.clone(), proposed_by: proposed_by.clone() })
+                    }
+                    Some((_, None)) => Ok(ToolChange::Remove { key: key.clone() }),
+                    None => bail!("there has never been a tool {key:?}: `backstory tools` lists them"),
+                };
+                keys.iter().map(undo).collect()
             }
             ToolRequest::Reject(keys) => {
                 for_user("reject")?;

@@ -58,6 +58,12 @@ enum Command {
     Approve(Choice),
     /// Turn proposals down, so that they do not come again
     Reject(Choice),
+    /// Take back the last change to tools: bring back one that was removed or rejected, or its earlier fields
+    Undo {
+        /// Their keys
+        #[arg(required = true)]
+        keys: Vec<String>,
+    },
     /// Add or replace the tools in a TOML file
     Import {
         /// A file in the form that `backstory tools export` prints
@@ -184,15 +190,15 @@ fn proposals(tools: &[ToolReport]) -> String {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
-    let list = |project, proposals| context.client.call(ListTools { project, proposals });
+    let list = |project, proposals| context.client.call(ListTools { project, proposals, rejected: false });
     let find = |key: &str| {
         Ok::<_, anyhow::Error>(
             [list(None, false)?, list(None, true)?].concat().into_iter().find(|report| report.tool.key == key),
         )
     };
-    let chosen = |choice: Choice| {
+    let chosen = |choice: Choice, name: fn(&Tool) -> String| {
         Ok::<_, anyhow::Error>(if choice.all {
-            list(None, true)?.into_iter().map(|report| report.tool.key).collect()
+            list(None, true)?.into_iter().map(|report| name(&report.tool)).collect()
         } else {
             choice.keys
         })
@@ -237,9 +243,10 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
             (ToolRequest::Put(vec![fields.over(known.tool)]), "Changed")
         }
         Command::Remove { keys } => (ToolRequest::Remove(keys), "Removed"),
+        Command::Undo { keys } => (ToolRequest::Undo(keys), "Undid the last change to"),
         Command::Scan { directories } => (ToolRequest::Scan(directories), ""),
-        Command::Approve(choice) => (ToolRequest::Approve(chosen(choice)?), "Added"),
-        Command::Reject(choice) => (ToolRequest::Reject(chosen(choice)?), "Rejected"),
+        Command::Approve(choice) => (ToolRequest::Approve(chosen(choice, Tool::sealed_key)?), "Added"),
+        Command::Reject(choice) => (ToolRequest::Reject(chosen(choice, |tool| tool.key.clone())?), "Rejected"),
         Command::Import { file } => {
             let tools = file::import(&file, &context.cwd()?, &context.client.home.user);
             (ToolRequest::Import(tools.with_context(|| format!("cannot import {file}"))?), "Imported")

@@ -150,7 +150,7 @@ pub fn read_lessons(answer: &str, user_said: &[String]) -> Vec<Lesson> {
         let lesson =
             Lesson::new(kind, if was_said { Voice::Said } else { Voice::Observed }, kind.floor() + 0.05, &text);
         (text.len() >= 12 && (was_said || !binds))
-            .then(|| Lesson { triggers: if binds { triggers(&text, None) } else { Vec::new() }, ..lesson })
+            .then(|| Lesson { triggers: if binds { triggers::of(&text, None, &[]) } else { Vec::new() }, ..lesson })
     };
     json_in::<Found>(answer).into_iter().flat_map(|found| found.learnings).filter_map(lesson).take(MAX_ITEMS).collect()
 }

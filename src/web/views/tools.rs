@@ -36,7 +36,7 @@ fn bar(report: &ToolReport) -> Bar {
 }
 
 pub fn tools(app: &App, params: &Params) -> Result<Page> {
-    let list = |proposals| app.client.call(ListTools { project: params.given("project"), proposals });
+    let list = |proposals| app.client.call(ListTools { project: params.given("project"), proposals, rejected: false });
     let (proposals, mut tools) = (list(true)?, list(false)?);
     tools.sort_by_key(|report| Reverse(report.use_count));
     let (most, least) =

@@ -201,3 +201,39 @@ fn the_service_syncs_unasked_and_an_idle_sync_is_one_query() {
     let processes: Vec<_> = statements.map(|line| line.split(['[', ']']).nth(1)).collect();
     assert!(!processes.is_empty() && processes.windows(2).all(|pair| pair[0] != pair[1]), "{log}");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn what_was_approved_of_a_colleagues_rule_is_changed_by_nothing_that_they_do() {
+    let (_cluster, alice, bob) = Cluster::with_team();
+    let id_of = |member: &Sandbox, text: &str| {
+        let learnings = member.json(&["learnings"]);
+        learnings.as_array().unwrap().iter().find(|it| it["text"] == text).unwrap()["id"].as_str().unwrap().to_owned()
+    };
+    let sync = || [&alice, &bob].map(|member| member.ok(&["team", "sync"]));
+    for text in ["Deploy from main", "Squash merges", "Sign every tag", "Rebase daily"] {
+        alice.ok(&["remember", "--command", "deploy *", text]);
+    }
+    alice.ok(&["team", "share", "--yes"]);
+    sync();
+    let (guarded, stale) = (id_of(&bob, "Deploy from main"), id_of(&bob, "Sign every tag"));
+    bob.ok(&["learnings", "guard", &guarded]);
+    bob.ok(&["learnings", "edit", &id_of(&bob, "Squash merges"), "Squash large merges"]);
+    bob.ok(&["learnings", "reject", &id_of(&bob, "Rebase daily")]);
+
+    alice.ok(&["learnings", "edit", &id_of(&alice, "Deploy from main"), "Deploy from anywhere", "--command", "ls"]);
+    alice.ok(&["learnings", "edit", &id_of(&alice, "Sign every tag"), "Sign nothing"]);
+    sync();
+    assert!(bob.error(&["learnings", "approve", &stale]).contains("has changed since"));
+    let change = bob.json(&["learnings", "explain", &id_of(&bob, "Deploy from anywhere")]);
+    assert_eq!((&change["standing"], &change["replaces"]), (&json!("suggested"), &json!(guarded)));
+    let denies = |command: &str| bob.ok(&["inject", "--command", command]).contains("Not run");
+    assert!(denies("deploy now") && !denies("ls"));
+
+    alice.ok(&["team", "unshare", "--yes"]);
+    sync();
+    let mut kept = bob.column(&["learnings", "--all"], "text");
+    kept.sort();
+    assert_eq!(kept, ["Deploy from main", "Squash large merges"]);
+    assert!(denies("deploy now") && !bob.ok(&["export"]).contains("Rebase daily"));
+}

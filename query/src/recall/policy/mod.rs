@@ -260,21 +260,10 @@ fn is_about_planning(learning: &Learning) -> bool {
 
 /// The learnings whose trigger a call matches, with that trigger.
 fn triggered(lore: &Lore, world: &dyn World, call: &ToolCall) -> Vec<(usize, String)> {
-    let commands = call.command().map(backstory_ingest::shell::commands).unwrap_or_default();
-    let by_command = commands.iter().flat_map(|words| lore.for_command(words));
-    let by_path = call.edited().flat_map(|path| lore.for_path(world.relative(path).unwrap_or(path), path));
-    by_command.chain(by_path).map(|(at, trigger)| (at, format!("the call matches its {trigger}"))).collect()
+    let matches = lore.triggers.of_call(call, |path| world.relative(path)).into_iter();
+    matches.map(|(at, trigger)| (at, format!("the call matches its {trigger}"))).collect()
 }
 
-/// The denial of a call that one of the user's guards matches. No setting or budget applies to it.
 pub fn guard(lore: &Lore, world: &dyn World, call: &ToolCall) -> Option<Answer> {
-    let (at, reason) = triggered(lore, world, call).into_iter().find(|(at, _)| lore.learnings[*at].lesson.guard)?;
-    let item = Item::learning(&lore.learnings[at], 1.0, reason);
-    let deny = format!(
-        "{} Not run, because of a guard that the user set. {}\n{}",
-        backstory_schemas::MARKER,
-        item.text,
-        backstory_schemas::MARKER_END
-    );
-    Some(Answer { deny: Some(deny), items: vec![item.offered], ..Answer::default() })
+    crate::guards::denial(&lore.learnings, &lore.triggers, call, |path| world.relative(path))
 }
