@@ -24,7 +24,7 @@ pub(crate) trait Projection: Send + Sync {
     fn version(&self) -> u32;
 
     /// SQL that deletes what came from erased rows, for the moments until the projection's replacement is ready. It
-    /// can select from `erased_sessions(id, hash)` and `erased_actions(id, time, written_time)`.
+    /// can select from `erased_sessions(id, hash)` and `erased_actions(id, time)`.
     fn hiding(&self) -> &'static str;
 
     fn apply(&self, batch: Batch) -> Result<()>;

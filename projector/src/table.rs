@@ -129,13 +129,13 @@ impl Store for Table {
         let table = Writer(connection.transaction()?);
         table.0.execute_batch(
             "CREATE TEMP TABLE erased_sessions(id TEXT, hash INTEGER);
-             CREATE TEMP TABLE erased_actions(id INTEGER, time INTEGER, written_time TEXT)",
+             CREATE TEMP TABLE erased_actions(id INTEGER, time INTEGER)",
         )?;
         for session in &erased.sessions {
             table.run("INSERT INTO erased_sessions VALUES (?, ?)", (session, session_hash(session) as i64))?;
         }
         for (id, time) in &erased.actions {
-            table.run("INSERT INTO erased_actions VALUES (?, ?, ?)", (id.bits() as i64, time.0, time.to_string()))?;
+            table.run("INSERT INTO erased_actions VALUES (?, ?)", (id.bits() as i64, time.0))?;
         }
         table.0.execute_batch(sql)?;
         Ok(table.0.commit()?)

@@ -131,8 +131,9 @@ pub fn import(context: &Context, ImportArgs { file }: ImportArgs) -> Result<Outc
         } else {
             String::new()
         };
+        let lost: String = imported.not_upgraded.iter().map(|act| format!("\nNot carried over: {act}")).collect();
         format!(
-            "Added {}; {} were already here, forgotten or excluded.{erased}",
+            "Added {}; {} were already here, forgotten or excluded.{erased}{lost}",
             count(imported.added, "row"),
             imported.left_out
         )

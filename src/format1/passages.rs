@@ -23,12 +23,21 @@ pub struct Step {
 }
 
 pub enum Kind {
-    Prompt { text: String, refuses: bool },
+    Prompt {
+        text: String,
+        refuses: bool,
+    },
     /// A reply or a thought.
     Prose(String),
-    Run { call: String, line: String },
+    Run {
+        call: String,
+        line: String,
+    },
     Edit(String),
-    Failure { call: String, errors: Vec<String> },
+    Failure {
+        call: String,
+        errors: Vec<String>,
+    },
 }
 
 impl Step {
@@ -96,7 +105,8 @@ fn observed(prose: &str, before: &[Step], after: &[Step], try_text: Try) {
     let later_prose = turn().filter_map(|step| if let Kind::Prose(text) = &step.kind { Some(&**text) } else { None });
     let fixes = later_prose.chain([prose]).filter(|text| text.contains("he fix")).flat_map(str::lines);
     let fixes = fixes.filter(|line| line.contains("he fix")).flat_map(wording::sentences);
-    let fixes: Vec<String> = fixes.map(|it| wording::without_preamble(&it)).filter(|it| it.starts_with("The fix")).collect();
+    let fixes: Vec<String> =
+        fixes.map(|it| wording::without_preamble(&it)).filter(|it| it.starts_with("The fix")).collect();
     let lesson = |text: &str| {
         let is_dropped = regex!(
             r"(?i)ruled out|backed out|i reverted|red herring|dead end|abandoned the|n't work|didn't help|not worth"

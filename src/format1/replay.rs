@@ -6,7 +6,7 @@ use std::path::Path;
 use backstory_ingest::log::StoredRow;
 use backstory_ingest::sources::event_id;
 use backstory_projector::learnings::triggers::FORCE_PUSH;
-use backstory_schemas::learning::{Curation, LearningKind, Lesson, Ruling, Source, Standing, Trigger, Verdict, Voice};
+use backstory_schemas::learning::{Curation, LearningKind, Ruling, Source, Standing, Trigger, Verdict, Voice};
 use backstory_schemas::record::{Action, Checkout, Origin, SELF, Shared, SharedItem};
 use backstory_schemas::{Id, Time};
 

@@ -40,7 +40,10 @@ pub fn without_preamble(sentence: &str) -> String {
 pub fn stock(sentence: &str, voice: Voice) -> Option<Lesson> {
     const VAGUE: &[&str] = &["a", "and", "current", "fyi", "latest", "my", "new", "note", "now", "our", "that", "the"];
     let phrases = [
-        (LearningKind::Endpoint, regex!(r"(?i)(?<subject>(?:[a-z0-9-]+ ){0,2})(?:endpoint|base url) is [^/.]{0,30}(?:[/.]\S|localhost)")),
+        (
+            LearningKind::Endpoint,
+            regex!(r"(?i)(?<subject>(?:[a-z0-9-]+ ){0,2})(?:endpoint|base url) is [^/.]{0,30}(?:[/.]\S|localhost)"),
+        ),
         (LearningKind::Version, regex!(r"(?i)(?<subject>(?:[a-z0-9.+-]+ ){0,2})version is (?:now )?`?v?[0-9]")),
         (
             LearningKind::Preference,
@@ -58,7 +61,10 @@ pub fn stock(sentence: &str, voice: Voice) -> Option<Lesson> {
                 r"(?i)\b(?:must not|mustn't|must never|are not allowed to) (?:use|call|import|depend|log|store|commit|run|edit|change|modify)\b"
             ),
         ),
-        (LearningKind::Workaround, regex!(r"(?i)(?:found|used|there's|there is) a workaround|workaround(?: is| was|:) ")),
+        (
+            LearningKind::Workaround,
+            regex!(r"(?i)(?:found|used|there's|there is) a workaround|workaround(?: is| was|:) "),
+        ),
         (LearningKind::Lesson, regex!(r"(?i)\blesson(?: here| learned)?(?: is| was|:)|\b(?:i|we) learned that ")),
         (LearningKind::Mistake, regex!(r"(?i)\bmistake was |\bmade (?:a|the) mistake")),
         (LearningKind::Recommendation, regex!(r"(?i)\b(?:i|we) (?:strongly )?recommend ")),
@@ -86,7 +92,8 @@ pub fn triggers(sentence: &str, refused: Option<&str>) -> Vec<Trigger> {
     let named = ruled_out.captures_iter(sentence).filter_map(|found| found.get(1).or(found.get(2)));
     let named = named.filter(|name| !before_verb.is_match(&sentence[..name.start()]));
     let named = named.map(|name| name.as_str().trim_end_matches('.').to_owned());
-    let mut commands: Vec<String> = named.filter(|name| !is_stop_word(name) && name != "use" && name != "run").collect();
+    let mut commands: Vec<String> =
+        named.filter(|name| !is_stop_word(name) && name != "use" && name != "run").collect();
     commands.extend(git_verb.captures(sentence).map(|found| match found[1].to_lowercase().as_str() {
         "amend" => "git commit*--amend*".into(),
         force if force.starts_with("force") => OLD_FORCE_PUSH.into(),
@@ -120,5 +127,9 @@ pub fn error_lines(output: &str, failed: bool) -> Vec<String> {
 pub fn signature(error: &str) -> String {
     let varying =
         regex!(r"(?-u)[\w~.@-]*/(?:[\w.@-]+/)*|\b[0-9a-f]{7,}\b|\b[0-9]+(?:\.[0-9]+)?m?s\b|:[0-9]+|\b[0-9]{4,}\b");
-    if error.contains(NO_MATCHES) { NO_MATCHES.into() } else { line(&varying.replace_all(error, "").to_lowercase(), 160) }
+    if error.contains(NO_MATCHES) {
+        NO_MATCHES.into()
+    } else {
+        line(&varying.replace_all(error, "").to_lowercase(), 160)
+    }
 }

@@ -6,13 +6,11 @@ use anyhow::{Context, Result, ensure};
 use backstory_ingest::log::Run;
 use backstory_ingest::sources;
 use backstory_query::curation::{Act, check_lesson};
-use backstory_schemas::{Id, Time};
-use backstory_schemas::learning::{
-    Analysis, Analyze, Curate, Extraction, Learning, Lesson, Remember, Voice,
-};
+use backstory_schemas::learning::{Analysis, Analyze, Curate, Extraction, Learning, Lesson, Remember, Voice};
 use backstory_schemas::record::Action;
 use backstory_schemas::search::{MergeProjects, Project};
 use backstory_schemas::tool::{ChangeTools, ToolChange, ToolReport};
+use backstory_schemas::{Id, Time};
 use parking_lot::Mutex;
 
 use super::llm;

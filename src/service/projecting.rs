@@ -9,9 +9,9 @@ use backstory_projector::{Erased, Projector};
 use backstory_schemas::status::Problem;
 
 use super::capture::Capture;
-use super::{guards, platform};
 use super::shared::Shared;
 use super::worker::{Turn, UNTIL_WOKEN, Work, Worker};
+use super::{guards, platform};
 
 /// During long work, search sees what has been indexed at least this often.
 const FLUSH_EVERY: Duration = Duration::from_secs(2);

@@ -209,7 +209,7 @@ fn two_machines_merge_and_a_forget_travels() {
     assert!(laptop.error(&["import", "notes.txt"]).contains("not the output of `backstory export`"));
 }
 
-fn copy_folder(from: &Path, to: &Path) {
+pub fn copy_folder(from: &Path, to: &Path) {
     for entry in walkdir::WalkDir::new(from).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
         let target = to.join(entry.path().strip_prefix(from).unwrap());
         std::fs::create_dir_all(target.parent().unwrap()).unwrap();
@@ -223,7 +223,8 @@ fn a_log_of_format_1_opens_whole() {
     let (sandbox, fixture) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"));
     copy_folder(&fixture.join("log"), &sandbox.state.join("log"));
     sandbox.ok(&["index"]);
-    assert_eq!(sandbox.ok(&["export"]), std::fs::read_to_string(fixture.join("export.jsonl")).unwrap());
+    let exported = std::fs::read_to_string(fixture.join("export.jsonl")).unwrap();
+    assert_eq!(sandbox.ok(&["export"]), exported.replace(r#"{"format":1,"#, r#"{"format":2,"#));
     assert_eq!(sandbox.json(&["status"])["capture"]["skipped_lines"], 0);
     assert_eq!(sandbox.column(&["tasks"], "files"), [r#"["src/payments.rs"]"#]);
     assert_eq!(sandbox.column(&["learnings"], "golden"), ["true"]);

@@ -1,7 +1,10 @@
 //! What the user approved stays what they approved, and guards hold whatever state the service is in.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
+use crate::archive::copy_folder;
 use crate::support::Sandbox;
 
 /// A sandbox whose one session says `words`, and the id of what is learned from them.
@@ -152,5 +155,44 @@ fn guards_hold_without_the_service() {
     ] {
         call["cwd"] = json!(cwd);
         assert_eq!(denies(&sandbox, &call), expected, "{call}");
+    }
+}
+
+/// The first release wrote the fixture, with every kind of act on every kind of learning, and listed `curated.json`.
+#[test]
+fn the_curation_of_format_1_is_carried_over_from_a_store_and_from_an_export() {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1-curated");
+    let curated: Vec<Value> = serde_json::from_slice(&std::fs::read(fixture.join("curated.json")).unwrap()).unwrap();
+    let (store, export) = (Sandbox::new(), Sandbox::new());
+    for sandbox in [&store, &export] {
+        // Nothing is extracted now, and a word of one rule is masked.
+        sandbox.configure("[learnings]\nmin_length = 5000\n[privacy]\npatterns = ['Bluebird']\n");
+    }
+    copy_folder(&fixture.join("log"), &store.state.join("log"));
+    let import = ["import", &fixture.join("export.jsonl").to_string_lossy()].map(str::to_owned);
+    for report in [store.ok(&["status"]), export.ok(&[&import[0], &import[1]])] {
+        assert!(report.contains("`learnings pin ") && report.contains("are not stored"), "{report}");
+    }
+    for sandbox in [&store, &export] {
+        for old in &curated {
+            let new = sandbox.json(&["learnings", "explain", old["id"].as_str().unwrap()]);
+            let old: Value = serde_json::from_str(&old.to_string().replace("Bluebird", "[masked:pattern]")).unwrap();
+            for field in ["id", "kind", "text", "standing", "voice", "golden", "guard", "project", "author", "subject"]
+            {
+                assert_eq!(new[field], old[field], "{field} of {old}");
+            }
+            assert!(new["triggers"] == old["triggers"] || old["text"] == "Never force push", "{new} was {old}");
+        }
+        let in_shop =
+            |command| json!({"cwd": "/home/dev/shop", "tool_name": "Bash", "tool_input": {"command": command}});
+        for (command, expected) in
+            [("npm ci", true), ("git push origin +main", true), ("git push -u origin fix", false)]
+        {
+            assert_eq!(denies(sandbox, &in_shop(command)), expected, "{command}");
+        }
+        let rows = sandbox.ok(&["export"]).matches("decided").count();
+        sandbox.ok(&[&import[0], &import[1]]);
+        sandbox.ok(&["service", "stop"]);
+        assert_eq!(sandbox.ok(&["export"]).matches("decided").count(), rows);
     }
 }
