@@ -36,7 +36,7 @@ pub fn check(guards: Guards, moment: &Moment, home: &Path) -> Option<Answer> {
     let checkout = repository::locate(moment.cwd.as_ref(), home);
     let is_here = |guarded: &&GuardedProject| match &checkout {
         Some(checkout) => {
-            guarded.identity.as_ref() == Some(&checkout.identity)
+            guarded.identity == checkout.identity
                 || guarded.trees.iter().any(|tree| [&checkout.path, &checkout.root].contains(&tree))
         }
         // The home folder is not the project of everything below it.
@@ -92,7 +92,7 @@ impl Memory {
             match &guarded[&of_scope[0].project] {
                 Scope::Everywhere => guards.global = of_scope.to_vec(),
                 Scope::Project(project) => guards.projects.push(GuardedProject {
-                    identity: project.identity.clone(),
+                    identity: project.identity.clone().unwrap_or_else(|| project.root.clone()),
                     trees: project.trees.clone(),
                     guards: of_scope.to_vec(),
                 }),

@@ -23,6 +23,11 @@ impl Scope {
     pub fn root(&self) -> Option<&String> {
         if let Self::Project(project) = self { Some(&project.root) } else { None }
     }
+
+    /// A repository in which no session has worked yet has its identity for a root.
+    fn covers(&self, project: &Project) -> bool {
+        self.root().is_none_or(|root| *root == project.root || Some(root) == project.identity.as_ref())
+    }
 }
 
 /// Finds the scope of statements and verdicts.
@@ -112,14 +117,13 @@ impl Memory {
 
     /// A project's learnings and the global ones, whatever their standing.
     pub(crate) fn learnings_of(&self, all: &Statements, project: &Project) -> Vec<Learning> {
-        self.merged(all, |scope| scope.root().is_none_or(|root| *root == project.root), |_| true)
+        self.merged(all, |scope| scope.covers(project), |_| true)
     }
 
     /// The same, as they stood before `time`: a later repeat would bring its own words and triggers.
     pub(crate) fn learnings_before(&self, project: &Project, time: Time) -> Vec<Learning> {
         let all = self.projections.learnings.statements();
-        let holds_here = |scope: &Scope| scope.root().is_none_or(|root| *root == project.root);
-        let mut learnings = self.merged(&all, holds_here, |statement| statement.source.time < time);
+        let mut learnings = self.merged(&all, |scope| scope.covers(project), |statement| statement.source.time < time);
         learnings.retain(|learning| learning.sources.iter().any(|source| source.time < time));
         learnings
     }

@@ -18,8 +18,8 @@ data! {
     }
 
     pub struct GuardedProject {
-        /// What its clones have in common, if it is a repository.
-        pub identity: Option<String>,
+        /// What its clones have in common, or else its root.
+        pub identity: String,
         pub trees: Vec<String>,
         pub guards: Vec<Learning>,
     }

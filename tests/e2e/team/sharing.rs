@@ -227,12 +227,15 @@ fn what_was_approved_of_a_colleagues_rule_is_changed_by_nothing_that_they_do() {
     assert!(bob.error(&["learnings", "approve", &stale]).contains("has changed since"));
     let change = bob.json(&["learnings", "explain", &id_of(&bob, "Deploy from anywhere")]);
     assert_eq!((&change["standing"], &change["replaces"]), (&json!("suggested"), &json!(guarded)));
-    let denies = |command: &str| bob.ok(&["inject", "--command", command]).contains("Not run");
+    let denies = |command: &str| {
+        let call = json!({"tool_name": "Bash", "tool_input": {"command": command}});
+        bob.hook("PreToolUse", "s", &call).to_string().contains("Not run")
+    };
     assert!(denies("deploy now") && !denies("ls"));
 
     alice.ok(&["team", "unshare", "--yes"]);
     sync();
-    let mut kept = bob.column(&["learnings", "--all"], "text");
+    let mut kept = bob.column(&["learnings", "--all", "--project", "."], "text");
     kept.sort();
     assert_eq!(kept, ["Deploy from main", "Squash large merges"]);
     assert!(denies("deploy now") && !bob.ok(&["export"]).contains("Rebase daily"));
