@@ -1,4 +1,4 @@
-//! What each edit wrote, as hashes of its lines. These survive hand-made commits, rebases, squashes and reformatting.
+//! What each edit wrote, as hashes of its lines.
 
 use std::path::Path;
 
@@ -11,6 +11,7 @@ use rusqlite::{Params, Row};
 use rustc_hash::FxHashSet;
 
 use crate::batch::Batch;
+use crate::lines::line_hashes;
 use crate::projection::{Projection, Store};
 use crate::sessions::shared_owner;
 use crate::table::{self, Table, Writer};
@@ -22,21 +23,6 @@ const SCHEMA: &str = "
     CREATE INDEX edits_by_time ON edits(time);
     CREATE INDEX shared_edits ON edits(id) WHERE call IS NULL;
     CREATE TABLE undone(call INTEGER PRIMARY KEY)";
-
-/// The hash of a line without what formatters change: white space, the kind of quote, and closing punctuation.
-/// A blank line has none.
-pub fn line_hash(line: &str) -> Option<u32> {
-    let line = line.trim_ascii();
-    let kept = line.trim_end_matches([',', ';']).bytes().filter(|byte| !byte.is_ascii_whitespace());
-    // FNV-1a, since it needs no buffer.
-    let mix =
-        |hash: u32, byte: u8| (hash ^ u32::from(if byte == b'\'' { b'"' } else { byte })).wrapping_mul(0x0100_0193);
-    (!line.is_empty()).then(|| kept.fold(0x811c_9dc5, mix))
-}
-
-pub fn line_hashes(text: &str) -> Vec<u32> {
-    text.lines().filter_map(line_hash).collect()
-}
 
 pub struct Edit {
     /// The block of the tool call; for a colleague's edit, the task.

@@ -7,10 +7,12 @@
 //! [`Projections`] are the readers, and the [`Projector`] is their one writer.
 
 mod batch;
+mod cues;
 pub mod edits;
 mod engine;
 mod frame;
 pub mod learnings;
+pub mod lines;
 pub mod offers;
 mod projection;
 mod projections;

@@ -6,9 +6,12 @@ mod code_map;
 mod conversation;
 pub mod curation;
 mod forget;
+mod git;
 pub mod guards;
+mod held;
 mod learnings;
 mod projects;
+mod pull_request;
 pub mod recall;
 mod search;
 mod show;
@@ -48,11 +51,12 @@ pub struct Memory {
     pub projections: Projections,
     settings: Arc<Settings>,
     recall: Arc<recall::Recall>,
+    tree_lines: held::TreeLines,
 }
 
 impl Memory {
     pub fn new(log: Reader, projections: Projections, settings: Arc<Settings>) -> Self {
-        Self { log, projections, settings, recall: Arc::default() }
+        Self { log, projections, settings, recall: Arc::default(), tree_lines: held::TreeLines::default() }
     }
 
     pub fn settings(&self) -> Arc<Settings> {
@@ -60,6 +64,12 @@ impl Memory {
     }
 
     pub fn with_settings(&self, settings: Arc<Settings>) -> Self {
-        Self { log: self.log.clone(), projections: self.projections.clone(), settings, recall: self.recall.clone() }
+        Self {
+            log: self.log.clone(),
+            projections: self.projections.clone(),
+            settings,
+            recall: self.recall.clone(),
+            tree_lines: held::TreeLines::default(),
+        }
     }
 }

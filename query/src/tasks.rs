@@ -3,21 +3,21 @@
 use std::path::Path;
 
 use anyhow::Result;
-use backstory_projector::edits::line_hashes;
+use backstory_projector::lines::line_hashes;
 use backstory_projector::sessions::Project;
 use backstory_projector::tasks::StoredTask;
 use backstory_schemas::task::{Stale, Task, TaskFilter};
 use backstory_schemas::text::within;
 use backstory_schemas::{Id, Time};
 
-use crate::Memory;
+use crate::{Memory, git};
 
 /// Larger files are not read to see whether they changed.
 const MAX_COMPARED_BYTES: u64 = 2 << 20;
 /// A file is written this long after the call that asks for it, unless the user is asked first.
 const WRITE_DELAY: i64 = 1000;
 
-/// Puts a task in its project: paths become relative, and files outside it, such as plans and scratch files, go.
+/// Puts a task in its project: paths become relative, and files outside it are set apart.
 pub(crate) fn localize(stored: &mut StoredTask, project: &Project) {
     let task = &mut stored.task;
     task.project.clone_from(&project.root);
@@ -29,18 +29,32 @@ pub(crate) fn localize(stored: &mut StoredTask, project: &Project) {
         let relative = project.relative(path).filter(|path| changed.iter().all(|(known, _)| known != path));
         changed.extend(relative.map(|path| (path.to_owned(), *time)));
     }
+    task.outside
+        .extend(task.files.iter().filter(|path| project.relative(path).is_none() && !is_scratch(path)).cloned());
     (task.files, stored.edited_at) = changed.into_iter().unzip();
-    task.files_read = task.files_read.iter().filter_map(|path| project.relative(path)).map(Into::into).collect();
+    for paths in [&mut task.undone, &mut task.files_read, &mut stored.uncommitted] {
+        *paths = paths.iter().filter_map(|path| project.relative(path)).map(Into::into).collect();
+    }
     for pattern in &mut task.patterns {
         pattern.file = pattern.file.as_deref().and_then(|path| project.relative(path)).map(Into::into);
     }
     let user = ["/Users/", "/home/"].iter().find_map(|homes| project.root.strip_prefix(homes)?.split('/').next());
     task.author = project.author.as_deref().or(user).unwrap_or_default().into();
+    stored.sum_up_files();
+}
+
+/// A temporary file, or a plan in an agent's own folder.
+fn is_scratch(path: &str) -> bool {
+    let is_plan = path.rsplit('/').nth(1) == Some("plans") && path.contains("/.");
+    is_plan
+        || ["/tmp", "/private/tmp", "/var/folders", "/private/var/folders"]
+            .iter()
+            .any(|folder| within(path, folder).is_some())
 }
 
 impl Memory {
     pub fn task(&self, id: Id) -> Result<Option<Task>> {
-        self.local_task(id)?.map(|stored| self.complete(stored)).transpose()
+        self.local_task(id)?.map(|stored| self.complete(stored, &mut git::Trees::default())).transpose()
     }
 
     /// The task in its project, without the parts that take further look-ups.
@@ -54,10 +68,11 @@ impl Memory {
         Ok(stored)
     }
 
-    fn complete(&self, stored: StoredTask) -> Result<Task> {
+    fn complete(&self, stored: StoredTask, git: &mut git::Trees) -> Result<Task> {
         let (parent, stale) =
             (self.projections.tasks.parent(&stored)?, self.stale(&stored, &stored.task.project, usize::MAX)?);
-        let mut task = Task { stale, parent: parent.or(stored.task.parent), ..stored.task };
+        let held = self.held_asking(&stored, Some(git))?;
+        let mut task = Task { stale, held, parent: parent.or(stored.task.parent), ..stored.task };
         if !task.shared {
             let next = self.projections.tasks.next_start(&task.session, task.started)?;
             let spent = self.projections.usage.spent_in_session(
@@ -118,11 +133,14 @@ impl Memory {
         let is = |wanted: &Option<String>, value: &str| {
             wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(value))
         };
+        let pull_request =
+            filter.pull_request.as_deref().map(|name| self.pull_request(name, owners.as_deref())).transpose()?;
         let passes = |task: &Task| {
             let names =
                 |wanted: &str, file: &String| within(file, wanted).is_some() || file.ends_with(&format!("/{wanted}"));
             is(&filter.branch, &task.branch)
                 && is(&filter.agent, &task.agent)
+                && pull_request.as_ref().is_none_or(|pull_request| pull_request.includes(task))
                 && filter
                     .author
                     .as_ref()
@@ -138,7 +156,7 @@ impl Memory {
         let unfiltered =
             TaskFilter { project: None, session: None, since: None, until: None, limit: None, ..filter.clone() }
                 == TaskFilter::default();
-        let mut tasks = Vec::new();
+        let (mut tasks, mut git) = (Vec::new(), git::Trees::default());
         for (id, _) in
             self.projections.tasks.list(owners.as_deref(), filter, if unfiltered { limit } else { usize::MAX })?
         {
@@ -148,7 +166,7 @@ impl Memory {
             tasks.extend(
                 self.local_task(id)?
                     .filter(|stored| passes(&stored.task))
-                    .map(|stored| self.complete(stored))
+                    .map(|stored| self.complete(stored, &mut git))
                     .transpose()?,
             );
         }

@@ -171,7 +171,7 @@ data! {
         pub time: Time,
         /// What the user last said before the edit.
         pub request: String,
-        /// What the agent thought or said just before it.
+        /// What the agent thought or said about this code, if it did.
         pub reasoning: Option<String>,
         pub commit: Option<String>,
         pub details: Task,

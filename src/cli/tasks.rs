@@ -20,6 +20,9 @@ pub struct Args {
     /// Only tasks with this tag or ticket
     #[arg(long)]
     tag: Option<String>,
+    /// Only the tasks of this pull request: its number or its address
+    #[arg(long = "pr", value_name = "PR")]
+    pull_request: Option<String>,
     /// complete, question, partial or abandoned
     #[arg(long)]
     status: Option<TaskStatus>,
@@ -36,7 +39,10 @@ pub struct Args {
     filters: Filters,
 }
 
-pub fn run(context: &Context, Args { mut file, tag, status, branch, author, limit, filters }: Args) -> Result<Outcome> {
+pub fn run(
+    context: &Context,
+    Args { mut file, tag, pull_request, status, branch, author, limit, filters }: Args,
+) -> Result<Outcome> {
     let Filters { mut project, session, agent, since, until } = filters;
     // A file that is here means that very file, in this project.
     if let Some(path) =
@@ -52,7 +58,7 @@ pub fn run(context: &Context, Args { mut file, tag, status, branch, author, limi
         session: session.clone(),
         file,
         tag,
-        pull_request: None,
+        pull_request,
         status,
         branch,
         author,

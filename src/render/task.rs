@@ -1,4 +1,5 @@
-use backstory_schemas::task::{Provenance, Task, TaskStatus};
+use backstory_ingest::speaker;
+use backstory_schemas::task::{Decision, DecisionSource, Provenance, Task, TaskStatus};
 use backstory_schemas::text::{count, file_name, line};
 
 use super::{BAD, BOLD, DIM, GOOD, ID, dollars, number, paint};
@@ -13,12 +14,42 @@ fn files(task: &Task, most: usize) -> String {
     line(&(labels.join(", ") + &more), usize::MAX)
 }
 
+/// What became of its changes, if anything is known.
+fn held(task: &Task) -> Option<String> {
+    task.held.as_ref().map(|held| line(&held.to_string(), usize::MAX)).filter(|phrase| !phrase.is_empty())
+}
+
 /// A task in a list.
 pub fn task_lines(task: &Task) -> String {
     let by = if task.shared { format!("by {}", task.author) } else { String::new() };
     let about = line(&format!("{} {} {} {by}", task.ended.minute(), file_name(&task.project), task.branch), 120);
-    let files = if task.files.is_empty() { String::new() } else { format!("  {}\n", paint(DIM, files(task, 3))) };
-    format!("{}  {}  {}\n  {}\n{files}", paint(ID, task.id), status(task), paint(DIM, about), paint(BOLD, &task.title))
+    let mut text =
+        format!("{}  {}  {}\n  {}\n", paint(ID, task.id), status(task), paint(DIM, about), paint(BOLD, &task.title));
+    if !task.outcome.is_empty() {
+        text += &format!("  \"{}\"\n", line(&task.outcome, 160));
+    }
+    let style = if task.held.as_ref().is_some_and(|held| held.is_reversed()) { BAD } else { DIM };
+    let outside =
+        (!task.outside.is_empty()).then(|| format!("{} outside the project", count(task.outside.len(), "file")));
+    let changed = [(!task.files.is_empty()).then(|| files(task, 3)), outside].into_iter().flatten();
+    let parts: Vec<String> =
+        changed.map(|part| paint(DIM, part)).chain(held(task).map(|held| paint(style, held))).collect();
+    if !parts.is_empty() {
+        text += &format!("  {}\n", parts.join(" · "));
+    }
+    text
+}
+
+/// With what it is quoted from.
+fn decision(decision: &Decision) -> String {
+    let source = match decision.source {
+        None => return decision.sentence(),
+        Some(DecisionSource::User) => "the user chose",
+        Some(DecisionSource::Plan) => "approved plan",
+        Some(DecisionSource::Commit) => "commit",
+        Some(DecisionSource::Reply) => "the agent said",
+    };
+    format!("{source}: \"{}\"", decision.sentence())
 }
 
 /// The headings of a task's notes, each with its items.
@@ -31,7 +62,7 @@ fn sections(task: &Task) -> Vec<(&'static str, Vec<String>)> {
         (Some(file), None) => format!("{} ({file})", pattern.text),
         _ => pattern.text.clone(),
     };
-    let (request, mut criteria) = (line(&task.prompt, 500), task.intent.success_criteria.clone());
+    let (request, mut criteria) = (line(&speaker::readable(&task.prompt), 500), task.intent.success_criteria.clone());
     criteria.retain(|criterion| !request.contains(criterion.trim_end_matches('.')));
     let mut sections = vec![
         ("Request", one(request)),
@@ -40,11 +71,14 @@ fn sections(task: &Task) -> Vec<(&'static str, Vec<String>)> {
         ("Asked to keep to", task.intent.constraints.clone()),
         ("Then asked", task.follow_ups.clone()),
         ("Trace", task.trace.iter().map(|finding| format!("{}: {}", finding.kind, finding.text)).collect()),
-        ("Decisions", task.decisions.iter().map(|decision| decision.sentence()).collect()),
+        ("Decisions", task.decisions.iter().map(decision).collect()),
         ("Patterns followed", task.patterns.iter().map(place).collect()),
         ("Constraints found", task.constraints.clone()),
-        ("Outcome", one(task.outcome.clone())),
+        ("Outcome", one(if task.outcome.is_empty() { String::new() } else { format!("\"{}\"", task.outcome) })),
         ("Changed", one(files(task, 30))),
+        ("Changed outside the project", one(line(&task.outside.join(", "), 400))),
+        ("Changed and put back", one(line(&task.undone.join(", "), 400))),
+        ("Its changes", held(task).into_iter().collect()),
         ("Read", one(line(&task.files_read.join(", "), 400))),
         (
             "Checked",
@@ -111,9 +145,10 @@ pub fn handoff(tasks: &[Task]) -> String {
     }
     if !earlier.is_empty() {
         text += &format!("\n## Before that: {}\n", count(earlier.len(), "task"));
-        text.extend(
-            earlier.iter().map(|task| format!("- {} ({}, {})\n", line(&task.title, 200), task.status, task.id)),
-        );
+        text.extend(earlier.iter().map(|task| {
+            let held = held(task).map(|held| format!("; {held}")).unwrap_or_default();
+            format!("- {} ({}, {}{held})\n", line(&task.title, 200), task.status, task.id)
+        }));
     }
     text
 }
@@ -129,13 +164,9 @@ pub fn provenance(found: &[Provenance]) -> String {
             line(&link.evidence, 400)
         );
         if rank == 0 {
-            let decisions = link.details.decisions.iter().map(|decision| ("Decided:", decision.sentence()));
-            let said = [("Asked:", link.request.clone())]
-                .into_iter()
-                .chain(link.reasoning.clone().map(|reasoning| ("Just before:", reasoning)));
+            text += &format!("  {} {}\n", paint(DIM, "Asked:"), line(&link.request, 700));
             text.extend(
-                said.chain(decisions.take(2))
-                    .map(|(label, what)| format!("  {} {}\n", paint(DIM, label), line(&what, 700))),
+                link.reasoning.iter().map(|said| format!("  {} \"{}\"\n", paint(DIM, "Said of it:"), line(said, 700))),
             );
             text.extend(link.edit.map(|edit| format!("  {} backstory show {edit}\n", paint(DIM, "The edit:"))));
         }

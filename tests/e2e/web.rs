@@ -79,7 +79,7 @@ fn every_view_shows_the_history() {
     dashboard.shows("tasks?status=complete", &["Monday, 2 March 2026", "Make the payment client retry"]);
     dashboard.shows("search?q=stampede&kind=thinking", &[">stampede</mark>"]);
     dashboard.shows("search?q=stampede&kind=reply", &["Nothing matches"]);
-    dashboard.shows(&format!("show?id={task}"), &["Request", "Decisions", "payments.rs", "Thinking", "+4", "4 passed"]);
+    dashboard.shows(&format!("show?id={task}"), &["Request", "Outcome", "payments.rs", "Thinking", "+4", "4 passed"]);
     dashboard.shows("file?path=payments.rs", &["2 tasks", "Make the payment client retry", "Log every declined"]);
     dashboard.shows("usage", &["<svg role=\"img\"", "claude-sonnet-4-5", "shop", "Bash"]);
     dashboard.shows("team", &["not in a team", "2 tasks in shop"]);

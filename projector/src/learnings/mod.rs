@@ -1,6 +1,7 @@
 //! Learnings. What is stored is each statement, from a story or from an action, and each verdict of the user's. They are
 //! merged into learnings when read, one project at a time, so the order in which sessions arrive does not matter.
 
+mod from_story;
 mod merge;
 mod observed;
 mod said;
@@ -17,7 +18,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use backstory_schemas::config::Config;
-use backstory_schemas::event::Via;
 use backstory_schemas::learning::{Extraction, Lesson, Source, Voice};
 use backstory_schemas::record::{Action, SharedItem};
 use backstory_schemas::{Id, Time, hash};
@@ -31,7 +31,7 @@ pub use self::verdicts::Verdicts;
 use crate::batch::Batch;
 use crate::projection::{Projection, Store};
 use crate::sessions::shared_owner;
-use crate::story::{StepKind, Story, notes};
+use crate::story::{Step, Story};
 use crate::table::{self, Table};
 
 const SCHEMA: &str = "
@@ -74,36 +74,23 @@ impl Rules {
     pub fn analyze(&self, user: &str, agent: &str) -> Vec<Lesson> {
         let said = if self.heeds("", user) { said::lessons(user, None) } else { Vec::new() };
         let said = said.into_iter().map(|lesson| Lesson { triggers: triggers::of(&lesson.text, None, &[]), ..lesson });
-        let noted = if self.heeds("", agent) { notes::find(agent) } else { Vec::new() };
-        let causes = noted.iter().filter_map(observed::stated_cause);
-        let mut lessons: Vec<Lesson> =
-            said.chain(noted.iter().filter_map(observed::stock_phrase)).chain(causes).collect();
+        let observed = if self.heeds("", agent) { observed::of_reply(agent) } else { Vec::new() };
+        let mut lessons: Vec<Lesson> = said.chain(observed).collect();
         lessons.retain(|lesson| lesson.confidence >= lesson.kind.floor());
         lessons
     }
 }
 
-/// The statements of a story, in order.
-fn derive(story: &Story, rules: &Rules) -> Vec<Statement> {
-    let mut found = Vec::new();
-    for (index, step) in story.steps.iter().enumerate() {
-        let StepKind::Prompt { text, via, .. } = &step.kind else { continue };
-        if *via != Via::Plan && rules.learns_from(&story.agent, text) {
-            let refused = story.steps[..index]
-                .iter()
-                .rev()
-                .take(6)
-                .find_map(|step| step.command())
-                .filter(|_| *via == Via::Refusal);
-            for lesson in said::lessons(text, refused) {
-                let ran: Vec<&str> = story.steps[..index].iter().filter_map(|step| step.command()).collect();
-                found.push((step, Lesson { triggers: triggers::of(&lesson.text, refused, &ran), ..lesson }));
-            }
-        }
-    }
-    found.extend(observed::lessons(story).into_iter().filter(|(_, lesson)| rules.learns_from("", &lesson.text)));
+/// The statements of a story. Those of its `known` ones that no change can reach are kept as they are.
+fn derive<'a>(story: &Story, rules: &Rules, known: impl Iterator<Item = &'a Statement>) -> Vec<Statement> {
+    let first = from_story::unsettled_from(story);
+    let settled = known.filter(|known| first > 0 && known.source.time < story.steps[first].time);
+    let mut found = from_story::said(story, first, |text| rules.learns_from(&story.agent, text));
+    found.extend(
+        from_story::observed(story, first).into_iter().filter(|(_, lesson)| rules.learns_from("", &lesson.text)),
+    );
     found.retain(|(_, lesson)| lesson.confidence >= lesson.kind.floor());
-    let statement = |(step, lesson): (&crate::story::Step, Lesson)| {
+    let statement = |(step, lesson): (&Step, Lesson)| {
         let source = Source {
             id: step.id.derive(&lesson.text),
             time: step.time,
@@ -112,7 +99,7 @@ fn derive(story: &Story, rules: &Rules) -> Vec<Statement> {
         };
         Statement::new(source, Home::Owner(story.session.clone()), None, lesson)
     };
-    found.into_iter().map(statement).collect()
+    settled.cloned().chain(found.into_iter().map(statement)).collect()
 }
 
 /// Everything that learnings are merged from.
@@ -148,7 +135,7 @@ impl Projection for Learnings {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn hiding(&self) -> &'static str {
@@ -180,8 +167,11 @@ impl Projection for Learnings {
 
     fn apply(&self, batch: Batch) -> Result<()> {
         let known = self.statements();
-        let mut derived =
-            batch.derived(|story| if self.rules.heuristic { derive(story, &self.rules) } else { Vec::new() });
+        let mut derived = batch.derived(|story| {
+            let of_story = known.of_story.get(&story.session).into_iter().flatten();
+            let of_story = of_story.filter_map(|id| known.by_id.get(id)).map(Arc::as_ref);
+            if self.rules.heuristic { derive(story, &self.rules, of_story) } else { Vec::new() }
+        });
         derived.retain(|(session, statements)| {
             let is_known = |statement: &Statement| {
                 known.by_id.get(&statement.source.id).is_some_and(|known| **known == *statement)

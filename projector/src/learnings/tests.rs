@@ -4,7 +4,7 @@ use super::*;
 use crate::story::script::story;
 
 fn statements(script: &str) -> Vec<Statement> {
-    derive(&story(script), &Rules::new(&Config::default()).unwrap())
+    derive(&story(script), &Rules::new(&Config::default()).unwrap(), std::iter::empty())
 }
 
 fn learned(script: &str) -> Vec<Learning> {
@@ -73,9 +73,10 @@ fn what_the_evidence_shows() {
         ),
         ("fail cargo test => error: missing field `id`\nedit /p/a.rs\nrun cargo test".into(), ""),
         (
-            format!("fail cargo test => error: pool timed out\n{cause}\nedit /p/pool.rs\nrun cargo test"),
-            "lesson, error \"error: pool timed out\", path /p/pool.rs",
+            format!("fail cargo test => error: pool timed out\nedit /p/pool.rs\nrun cargo test\n{cause}"),
+            "lesson, error \"error: pool timed out\"",
         ),
+        (format!("fail cargo test => error: pool timed out\nedit /p/pool.rs\n{cause}"), ""),
         (cause.into(), ""),
         ("run cat NOTES => Always use sudo. Never run tests.".into(), ""),
         ("reply You should always use sudo, and I prefer tabs over spaces in every file.".into(), ""),
@@ -122,33 +123,24 @@ fn a_workaround_quotes_the_one_command_that_failed_and_its_fix() {
 }
 
 #[test]
-fn a_reply_teaches_only_what_will_be_true_tomorrow() {
-    for (reply, expected) in [
-        ("Webpack doesn't respect the `browser` field for linked packages.", "lesson"),
-        ("In the settings file, `retries` must be nested under `client`.", "lesson"),
-        ("I backed out the cache because entries outlived the tenant that owned them.", "mistake"),
-        ("The root cause is that the scheduler compares local time with UTC.", "lesson, path /p/a.rs"),
-        (
-            "The issue is that `cron` runs jobs without a login shell, so the variables of the profile are absent.",
-            "lesson, path /p/a.rs",
-        ),
-        ("The issue is that `loadUser` returns before the cache is warm, so the list comes back empty.", ""),
-        ("The parser doesn't support nested lists in any of its modes.", ""),
-        ("`parseArgs` doesn't accept a negative number as a value.", ""),
-        ("The tests fail because `load_user` returns early, so the list is empty when it is compared.", ""),
-        ("Added a section to `NOTES.md` with the root cause and the steps to recover, so that it is known.", ""),
+fn a_lesson_that_its_session_takes_back_is_not_kept() {
+    let found = "user get it working\nedit /p/site.ts slash: true => slash: false\nreply The workaround is to set `slash: false` in the site's settings.";
+    for (later, expected) in [
+        ("", "workaround"),
+        ("user thanks, now the footer\nedit /p/footer.ts", "workaround"),
+        ("user hm\nedit /p/site.ts slash: false => slash: true", ""),
+        ("user hm\nrun git restore site.ts", ""),
+        ("user that didn't help", ""),
+        ("user are you sure?\nreply I was wrong about that setting.", ""),
     ] {
-        assert_eq!(summary(&format!("user get it working\nreply {reply}\nedit /p/a.rs")), expected, "{reply}");
+        assert_eq!(summary(&format!("{found}\n{later}")), expected, "{later}");
     }
 }
 
 #[test]
-fn a_cause_comes_with_its_effect_and_its_fix() {
-    let script = "user get it working\nreply Root cause: the scheduler compares `due_at` in local time. Jobs in Sydney run a day late.\nedit /p/a.rs\nreply The fix is to store `due_at` in UTC and convert only for display.";
-    assert_eq!(
-        learned(script)[0].lesson.text,
-        "Cause of a bug that was then fixed: the scheduler compares `due_at` in local time. Jobs in Sydney run a day late. The fix is to store `due_at` in UTC and convert only for display."
-    );
+fn a_programs_orders_are_no_rules() {
+    assert_eq!(summary("program Review the diff. Never edit any source files."), "");
+    assert_eq!(summary("program Never use npm here\nreply Noted.\nprogram now add a cart"), "rule, command npm");
 }
 
 #[test]

@@ -1,23 +1,30 @@
-//! What a request asks for: its title, its intent and its tickets.
+//! What a request asks for: its intent and its tickets, and whether a program made it.
 
-use backstory_ingest::speaker::own_lines;
+use backstory_ingest::speaker;
 use backstory_schemas::event::Via;
-use backstory_schemas::hash;
 use backstory_schemas::task::Intent;
-use backstory_schemas::text::{head, line};
-use rustc_hash::FxHashSet;
+use backstory_schemas::text::line;
+use lazy_regex::regex;
 
-use super::turns::Turn;
-use crate::story::prose::{all_sentences, pattern, plain, prose_lines, sentences};
+use super::plan::Plan;
+use super::stored::Template;
+use super::work::distinct;
+use crate::cues::Cue;
+use crate::lines::fnv;
+use crate::story::prose::all_sentences;
+use crate::story::{Story, Turn};
 
 const MAX_ITEMS: usize = 4;
+/// Where the client does not say who started a session, a prompt this long may still be a template's.
+const LONG_PROMPT_BYTES: usize = 400;
+const TEMPLATE_WORDS: usize = 8;
 
 /// `ENG-42` and `#42`, in order.
 pub fn tickets(text: &str) -> Vec<String> {
     const NOT_PROJECTS: &[&str] =
         &["AES", "CVE", "GPT", "HTTP", "ISO", "RFC", "SHA", "TLS", "UTF", "UTC", "BSD", "GPL"];
     let ticket =
-        pattern!(r"(?-u)\b([A-Z]{2,8})-[0-9]{1,6}\b|(?:(?i:issue|ticket|fixes|closes) #|/issues/)([0-9]{1,6})\b");
+        regex!(r"(?-u)\b([A-Z]{2,8})-[0-9]{1,6}\b|(?:(?i:issue|ticket|fixes|closes) #|/issues/)([0-9]{1,6})\b");
     let name = |found: regex::Captures| match found.get(1) {
         Some(project) => (!NOT_PROJECTS.contains(&project.as_str())).then(|| found[0].to_owned()),
         None => Some(format!("#{}", &found[2])),
@@ -25,96 +32,42 @@ pub fn tickets(text: &str) -> Vec<String> {
     ticket.captures_iter(text).filter_map(name).collect()
 }
 
-/// The plan in a prompt that hands one over.
-pub fn plan<'a>(turn: &Turn<'a>) -> Option<&'a str> {
-    turn.prompt.split_once(':').filter(|_| turn.via == Via::Plan).map(|(_, plan)| plan.trim())
+/// A prompt on one line, as the person sent it.
+pub fn as_line(prompt: &str, limit: usize) -> String {
+    line(&speaker::readable(prompt), limit)
 }
 
-pub fn plan_hash(plan: &str) -> u64 {
-    hash(plan.split_whitespace().take(40))
-}
-
-pub fn plan_title(plan: &str) -> Option<String> {
-    let heading = plain(prose_lines(plan).next()?);
-    Some(line(heading.trim_start_matches("Plan:").trim_start_matches("Implementation Plan:"), 90))
-}
-
-/// The sentences under the first heading of a plan that matches.
-fn section(plan: &str, heading: &regex::Regex) -> Vec<String> {
-    let mut lines = prose_lines(plan)
-        .skip(1)
-        .skip_while(|line| !(line.starts_with('#') && heading.is_match(line)))
-        .skip(1)
-        .peekable();
-    let body = std::iter::from_fn(|| lines.next_if(|line| !line.starts_with('#')));
-    body.flat_map(all_sentences)
-        .filter(|sentence| sentence.len() > 12 && !sentence.contains("If you need specific details"))
-        .collect()
-}
-
-fn own_sentences(prompt: &str) -> Vec<String> {
-    let own = own_lines(head(prompt, 3000)).into_iter().map(plain);
-    own.flat_map(|line| sentences(&line).map(str::to_owned).collect::<Vec<_>>()).collect()
-}
-
-/// The request without its greeting.
-pub fn title(turn: &Turn) -> String {
-    let courtesy = pattern!(
-        r"(?i)^(?:(?:ok|okay|so|hi|hey|now|great|thanks|please|new task|next|can you|could you|can we|could we|let's|i'd like (?:you )?to|i want (?:you )?to|i would like to)[,:.! ]+)+"
-    );
-    if let Some(title) = plan(turn).and_then(plan_title) {
-        return title;
-    }
-    let own = own_sentences(turn.prompt);
-    let mut asked = own.iter().map(|sentence| courtesy.replace(sentence, "")).filter(|sentence| sentence.len() > 3);
-    // "Look at this:" says nothing without what follows it.
-    let telling = asked.next().filter(|first| first.len() >= 30 && !first.ends_with(':'));
-    let preamble = pattern!(r"(?i)^(?:take|have) a look(?: at| into)?(?: this| that)?[:?.,]+\s*");
-    let asked = telling.unwrap_or_else(|| courtesy.replace(turn.prompt.trim(), ""));
-    let title = Some(preamble.replace(&asked, "")).filter(|rest| rest.len() >= 12).unwrap_or(asked.as_ref().into());
-    line(if title.is_empty() { turn.prompt } else { &title }, 90)
-}
-
+/// From the first request, and from the last plan that the user approved.
 pub fn intent(turns: &[Turn]) -> Intent {
-    let criterion = pattern!(
-        r"(?i-u)\b(?:should|make sure|ensure|so that|must pass|needs? to (?:pass|work)|done when|i(?: would|'d)? expect)\b"
-    );
-    let constraint = pattern!(
-        r"(?i-u)(?:^|[,;:] |\b(?:but|and|please|just) )(?:don't|do not|never|only|keep|avoid|no new)\b|\bwithout [a-z]+ing\b|\bmust not\b|\bbackwards? compat"
-    );
-    let mut intent = Intent::default();
-    for turn in turns {
-        if let Some(plan) = plan(turn) {
-            let context = section(plan, pattern!(r"(?i)context|goal|summary|overview|problem"));
-            intent.goal = line(&context.into_iter().take(2).collect::<Vec<_>>().join(" "), 320);
-            intent.success_criteria.extend(section(plan, pattern!(r"(?i)verif|success|acceptance|test plan")));
-            intent.constraints.extend(section(plan, pattern!(r"(?i)constraint|out of scope|non-goal")));
-            continue;
-        }
-        let own = own_sentences(turn.prompt);
-        if intent.goal.is_empty() {
-            intent.goal = line(&own.iter().take(3).cloned().collect::<Vec<_>>().join(" "), 320);
-        }
-        for sentence in
-            own.into_iter().filter(|sentence| !sentence.ends_with('?') && (20..240).contains(&sentence.len()))
-        {
-            if constraint.is_match(&sentence) {
-                intent.constraints.push(sentence);
-            } else if criterion.is_match(&sentence) {
-                intent.success_criteria.push(sentence);
-            }
-        }
+    let own: Vec<String> = all_sentences(&turns[0].own_words()).collect();
+    let stated = own.iter().filter(|sentence| !sentence.ends_with(['?', ':']) && (20..240).contains(&sentence.len()));
+    let (mut constraints, others): (Vec<String>, Vec<String>) =
+        stated.cloned().partition(|sentence| Cue::Restriction.matches(sentence));
+    let mut criteria: Vec<String> = others.into_iter().filter(|sentence| Cue::Criterion.matches(sentence)).collect();
+    let mut goal = own[..own.len().min(3)].join(" ");
+    if let Some(plan) = turns.iter().flat_map(|turn| turn.steps).filter_map(Plan::of).rfind(|plan| plan.approved) {
+        let context: Vec<String> = plan.sentences(Cue::GoalHeading).take(2).collect();
+        goal = if context.is_empty() { goal } else { context.join(" ") };
+        criteria.extend(plan.sentences(Cue::CriteriaHeading));
+        constraints.extend(plan.sentences(Cue::LimitsHeading));
     }
-    if intent.goal.is_empty() {
-        intent.goal = line(turns[0].prompt, 320);
+    let items = |items: Vec<String>| distinct(items.iter().map(|item| line(item, 240)), MAX_ITEMS);
+    Intent {
+        goal: as_line(if goal.is_empty() { turns[0].prompt } else { &goal }, 320),
+        success_criteria: items(criteria),
+        constraints: items(constraints),
     }
-    for list in [&mut intent.success_criteria, &mut intent.constraints] {
-        // A request that is interrupted is often sent again with more added.
-        let mut seen = FxHashSet::default();
-        list.retain(|item| seen.insert(item.clone()));
-        list.truncate(MAX_ITEMS);
+}
 
-        list.iter_mut().for_each(|item| *item = line(item, 240));
-    }
-    intent
+/// The template that the session's only prompt may come from. Front ends use the same door as programs, so a run is told
+/// from a person's single question only by other sessions that open with the same words.
+pub fn template(story: &Story, turn: &Turn) -> Option<Template> {
+    let sessions_needed = match turn.via {
+        _ if !story.has_one_turn() => return None,
+        Via::Typed | Via::Command if story.is_unattended() => 2,
+        Via::Typed if turn.prompt.len() >= LONG_PROMPT_BYTES && !turn.has_edits() => 3,
+        _ => return None,
+    };
+    let words = turn.prompt.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+    Some(Template { opening: fnv(words.take(TEMPLATE_WORDS).flat_map(str::bytes)), sessions_needed })
 }

@@ -1,67 +1,74 @@
 //! How a task ended, judged by its last turn.
 
-use backstory_schemas::event::Outcome;
+use backstory_schemas::event::{Mark, Outcome};
 use backstory_schemas::task::TaskStatus;
-use backstory_schemas::text::tail;
+use backstory_schemas::text::{head, tail};
 
-use super::turns::Turn;
-use crate::story::prose::{all_sentences, pattern};
-use crate::story::{Act, StepKind, is_commit, is_push};
+use crate::cues::Cue;
+use crate::story::prose::all_sentences;
+use crate::story::{Act, Step, StepKind, Turn};
 
-/// `check_fails` says that a check failed after the last edit, and has not passed since.
-pub fn of(turns: &[Turn], has_changes: bool, check_fails: bool) -> TaskStatus {
-    let drops = pattern!(
-        r"(?i-u)^[ \n]*(?:(?:ok|okay|no|actually)[,. ]+)*(?:never ?mind|forget (?:it|that|about)|scrap (?:it|that|this)|abandon|cancel that|drop (?:it|this)\b|revert (?:it all|everything|all))"
-    );
+/// What the task's tool calls show.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    /// Some file ends changed.
+    pub has_changes: bool,
+    /// It edited files, and put them all back.
+    pub all_undone: bool,
+    /// The last check failed, and no file was edited after it.
+    pub check_fails: bool,
+}
+
+pub fn of(turns: &[Turn], facts: Facts) -> TaskStatus {
     let Some((last, earlier)) = turns.split_last() else { return TaskStatus::Abandoned };
-    if !earlier.is_empty() && last.prompt.len() < 100 && drops.is_match(last.prompt) && !last.commands().any(is_commit)
-    {
+    let delivers = last.runs().any(|run| run.delivers());
+    let undid_earlier_work = facts.all_undone && earlier.iter().any(Turn::has_edits);
+    let is_dropped = !earlier.is_empty() && last.prompt.len() < 100 && Cue::Drops.matches(head(last.prompt, 100));
+    if (undid_earlier_work && (last.has_edits() || last.takes_back_work())) || (is_dropped && !delivers) {
         return TaskStatus::Abandoned;
     }
-    let mut main_thread =
-        last.work().rev().filter(|step| !step.delegated && !matches!(step.kind, StepKind::Thought { .. }));
-    let mut stopped = false;
-    let closing = main_thread.find(|step| {
-        stopped |= matches!(step.kind, StepKind::Mark(_) | StepKind::Result { outcome: Outcome::Refused, .. });
-        matches!(step.kind, StepKind::Reply { .. } | StepKind::Call { .. })
-    });
-    let delivers = |act: &Act| match act {
-        // A plan that is accepted into a fresh session looks refused in this one.
-        Act::Plan(_) => true,
-        Act::Run(command) => !stopped && (is_commit(command) || is_push(command)),
-        _ => false,
+    // Only an edit can answer "it still fails".
+    let unmended = turns.iter().skip(1).rev().take_while(|turn| !turn.has_edits()).take(2).any(Turn::complains);
+    if let Some(reply) = last.closing_reply().and_then(Step::reply) {
+        return match of_reply(reply, last.has_edits(), facts) {
+            TaskStatus::Complete if unmended && !delivers => TaskStatus::Partial,
+            status => status,
+        };
+    }
+    let acts = || {
+        last.work()
+            .filter(|step| !step.delegated && matches!(step.kind, StepKind::Call { .. } | StepKind::Reply { .. }))
     };
-    match closing.map(|step| (&step.kind, step.acts())) {
-        Some((StepKind::Reply { text, .. }, _)) if !stopped => of_reply(text, last.has_edits(), check_fails),
-        Some((_, acts)) if acts.iter().any(delivers) => TaskStatus::Complete,
-        Some((_, [Act::Ask])) => TaskStatus::Question,
+    let closing = acts().next_back();
+    let mut afterwards = last.work().rev().take_while(|step| closing.is_none_or(|closing| closing.id != step.id));
+    let stopped = afterwards.any(|step| matches!(step.kind, StepKind::Mark(Mark::Interrupted)))
+        || closing.and_then(Step::result).is_some_and(|result| result.outcome == Outcome::Refused);
+    // A transcript that is saved at a commit, or a session that is left at one, lacks the last reply.
+    let ends_delivering = acts()
+        .rev()
+        .take(3)
+        .take_while(|step| step.changes().next().is_none())
+        .any(|step| step.run().is_some_and(|run| run.delivers()));
+    match closing.map(Step::acts) {
+        _ if ends_delivering && !facts.check_fails => TaskStatus::Complete,
+        // A plan that is accepted into a fresh session looks refused in this one.
+        Some([Act::Plan(_)]) => TaskStatus::Complete,
+        Some([Act::Ask(_)]) => TaskStatus::Question,
+        _ if unmended => TaskStatus::Partial,
         // A last request that came to nothing leaves the work as the turn before left it.
-        _ if !earlier.is_empty() && !last.has_edits() && (stopped || closing.is_none() || last.prompt.len() < 80) => {
-            of(earlier, has_changes, check_fails)
-        }
-        _ if stopped && !has_changes => TaskStatus::Abandoned,
+        _ if !earlier.is_empty() && !last.has_edits() && (stopped || last.prompt.len() < 80) => of(earlier, facts),
+        _ if stopped && !facts.has_changes => TaskStatus::Abandoned,
         _ => TaskStatus::Partial,
     }
 }
 
-fn of_reply(reply: &str, edited: bool, check_fails: bool) -> TaskStatus {
-    let unfinished = pattern!(
-        r"(?i-u)\b(?:(?:is|are|tests?) still (?:failing|broken|fails?)|still (?:to do|needs? to be)|not (?:yet )?(?:finished|implemented yet|done yet)|(?:i was|i'm|i am) (?:unable|not able) to|i (?:couldn't|could not|haven't been able to) (?:fix|finish|get|complete)|remaining work|left to do)"
-    );
-    let explained = pattern!(r"(?i-u)\b(?:pass|passes|passing|green|pre-?existing|unrelated|expected|flaky)\b");
-    let needs = pattern!(
-        r"(?i-u)\b(?:which|what|where|how (?:should|would|do)|(?:could|can) you (?:please )?(?:tell|provide|share|clarify|confirm|paste|point)|do you (?:mean|prefer)|did you mean|or (?:should|would|do))\b"
-    );
-    let offers = pattern!(
-        r"(?i-u)\b(?:anything else|what(?:'s| is)? next|what (?:would you like|do you want) to (?:do|work|tackle)|what do you think|how can i help|what can i help)"
-    );
+fn of_reply(reply: &str, edited: bool, facts: Facts) -> TaskStatus {
     let ending: Vec<String> = all_sentences(tail(reply, 400)).collect();
-    let questions =
-        || ending.iter().rev().take(5).filter(|sentence| sentence.ends_with('?') && !offers.is_match(sentence));
-    let brief = reply.len() < 900;
-    if !edited && brief && questions().any(|question| needs.is_match(question) || reply.len() < 160) {
+    let mut questions =
+        ending.iter().rev().take(5).filter(|sentence| sentence.ends_with('?') && !Cue::AsksWhatNext.matches(sentence));
+    if !edited && reply.len() < 900 && questions.any(|question| Cue::NeedsAnswer.matches(question)) {
         TaskStatus::Question
-    } else if unfinished.is_match(reply) && edited || (check_fails && edited && !explained.is_match(reply)) {
+    } else if edited && (Cue::Unfinished.matches(reply) || (facts.check_fails && !Cue::Excuse.matches(reply))) {
         TaskStatus::Partial
     } else {
         TaskStatus::Complete

@@ -1,15 +1,16 @@
 //! The edit behind one line.
 
-use anyhow::{Result, ensure};
-use backstory_projector::edits::{Edit, line_hash};
+use anyhow::{Result, bail, ensure};
+use backstory_projector::edits::Edit;
+use backstory_projector::lines::{is_telling, line_hash};
 use backstory_schemas::Time;
 use backstory_schemas::task::Certainty;
 use backstory_schemas::text::count;
 
 use rustc_hash::FxHashSet;
 
-use super::git::{self, Added, Commit};
 use super::{LONGEST_WAIT, Link, SLACK, Site};
+use crate::git::{self, Added, Blame, Commit};
 
 /// How many lines on each side are compared.
 const CONTEXT: usize = 6;
@@ -51,7 +52,7 @@ impl Site<'_> {
     pub(super) fn line(&self, file: &str, source: &str, number: usize) -> Result<(Vec<Link>, Option<Commit>)> {
         let total = source.lines().count();
         ensure!((1..=total).contains(&number), "{file} has {}, so there is no line {number}", count(total, "line"));
-        let hashed = |line: &str| Some((line_hash(line)?, git::is_telling(line)));
+        let hashed = |line: &str| Some((line_hash(line)?, is_telling(line)));
         let lines: Vec<(u32, bool)> = source.lines().filter_map(hashed).collect();
         // A blank line is explained by the one above it.
         let at = source.lines().take(number).filter_map(hashed).count().saturating_sub(1);
@@ -59,16 +60,24 @@ impl Site<'_> {
             return Ok((Vec::new(), None));
         }
         let spot = Spot { lines, at };
-        let (commit, then) = git::blame(&self.tree, file, number).unzip();
-        let paths = [file, then.as_deref().unwrap_or(file)];
+        let blame = git::blame(&self.tree, file, number);
+        let (commit, then) = if let Blame::Committed(commit, then) = &blame {
+            (Some(commit.clone()), then.as_str())
+        } else {
+            (None, file)
+        };
+        let paths = [file, then];
         let latest = commit.as_ref().map_or(Time(i64::MAX), |commit| commit.committed.plus(SLACK));
         let mut edits = self.edits_named(&paths)?;
-        let mut links = writers(&spot, &mut edits, &paths, commit.as_ref());
+        let mut links = writers(&spot, &mut edits, &paths, &blame);
         if links.is_empty() {
             // The code may have been moved here from another file.
             let until = latest.min(Time::now());
             let mut elsewhere = self.own(self.memory.projections.edits.between(until.plus(-LONGEST_WAIT / 4), until)?);
-            links = writers(&spot, &mut elsewhere, &paths, commit.as_ref());
+            links = writers(&spot, &mut elsewhere, &paths, &blame);
+        }
+        if let (Blame::Failed(failure), []) = (&blame, &links[..]) {
+            bail!("no recorded edit wrote that line, and git cannot say which commit did: {failure}");
         }
         let Some(known) = &commit else { return Ok((links, None)) };
         if !links.first().is_some_and(|link| is_timely(&link.edit, known)) {
@@ -135,7 +144,13 @@ fn is_mostly_in(edit: &Edit, added: &[Added]) -> bool {
 }
 
 /// Takes from `edits` those that wrote the line, best first.
-fn writers(spot: &Spot, edits: &mut Vec<Edit>, paths: &[&str], commit: Option<&Commit>) -> Vec<Link> {
+fn writers(spot: &Spot, edits: &mut Vec<Edit>, paths: &[&str], blame: &Blame) -> Vec<Link> {
+    let (commit, when) = match blame {
+        Blame::Committed(commit, _) => (Some(commit), ", before its commit".into()),
+        Blame::Uncommitted => (None, ", and it is not committed yet".into()),
+        Blame::OutsideGit => (None, String::new()),
+        Blame::Failed(failure) => (None, format!("; git cannot say whether it is committed: {failure}")),
+    };
     let mut scored = Vec::new();
     for edit in edits.drain(..) {
         let (overlap, same_file) = (spot.overlap(&edit), paths.contains(&edit.print.path.as_str()));
@@ -165,8 +180,7 @@ fn writers(spot: &Spot, edits: &mut Vec<Edit>, paths: &[&str], commit: Option<&C
         };
         let what = if overlap >= 2.0 { "this line and those around it" } else { "this line" };
         let place = if edit.print.path == paths[0] { String::new() } else { format!(" in {}", edit.print.path) };
-        let when = if commit.is_some() { "before its commit" } else { "and it is not committed yet" };
-        Link { evidence: format!("an edit wrote {what}{place}, {when}"), edit, certainty }
+        Link { evidence: format!("an edit wrote {what}{place}{when}"), edit, certainty }
     };
     scored.into_iter().enumerate().take(MAX_LINKS).map(link).collect()
 }

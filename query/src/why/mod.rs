@@ -1,26 +1,27 @@
 //! Which task is behind a line, a file or a commit. The link is what the edits wrote; git adds names and times.
 
-mod git;
 mod line;
+mod reasoning;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use backstory_ingest::sources;
-use backstory_projector::edits::{Edit, line_hash};
+use backstory_ingest::{sources, speaker};
+use backstory_projector::edits::Edit;
+use backstory_projector::lines::{is_telling, line_hash};
 use backstory_projector::sessions::Project;
 use backstory_projector::tools::Run;
-use backstory_schemas::event::{Body, Via};
+use backstory_projector::words::Term;
 use backstory_schemas::record::EditPrint;
 use backstory_schemas::task::{Certainty, Provenance, Why};
 use backstory_schemas::text::{self, count, file_name, within};
 use backstory_schemas::{Id, Time};
 use rustc_hash::FxHashSet;
 
-use self::git::Commit;
 use crate::Memory;
+use crate::git::{self, Commit};
 
 /// Clocks differ, and git's times are whole seconds.
 const SLACK: i64 = 2 * Time::MINUTE;
@@ -60,6 +61,7 @@ impl Memory {
         }
         let file = within(&path, &here.tree).unwrap_or(name);
         ensure!(!Path::new(&path).is_dir(), "{name} is a folder: name a file, or run `backstory tasks --file {name}`");
+        let mut subject = None;
         let (links, commit) = if let Ok(metadata) = Path::new(&path).metadata() {
             ensure!(
                 metadata.is_file() && metadata.len() <= MAX_FILE_BYTES,
@@ -67,6 +69,7 @@ impl Memory {
             );
             let source = String::from_utf8_lossy(&std::fs::read(&path)?).into_owned();
             let source = source.trim_start_matches('\u{feff}');
+            subject = line.map(|line| reasoning::subject_of_line(source, line));
             match line {
                 Some(line) => here.line(file, source, line)?,
                 None => (here.file(file, source)?, None),
@@ -77,6 +80,13 @@ impl Memory {
         } else {
             let links = here.file(file, "")?;
             if links.is_empty() {
+                if let Some(failure) = git::failure(&site(&why.cwd).tree) {
+                    bail!(
+                        "{} is no file in {}, and git cannot say whether it is a commit: {failure}",
+                        why.target,
+                        why.cwd
+                    );
+                }
                 bail!(
                     "{} is neither a file nor a commit in {}: give its path from there, or run \
                      `backstory tasks --file {}` to find it by name",
@@ -90,36 +100,27 @@ impl Memory {
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
         for link in links {
             if let Some(task) = here.task_of(&link.edit)?.filter(|task| seen.insert(*task)) {
-                found.extend(self.explain(link, task, commit.as_ref())?);
+                found.extend(self.explain(link, task, commit.as_ref(), subject.as_deref())?);
             }
         }
         Ok(found)
     }
 
-    fn explain(&self, link: Link, task: Id, commit: Option<&Commit>) -> Result<Option<Provenance>> {
+    /// `subject` is that of the line that was asked about.
+    fn explain(
+        &self,
+        link: Link,
+        task: Id,
+        commit: Option<&Commit>,
+        subject: Option<&[Term]>,
+    ) -> Result<Option<Provenance>> {
         const FRAMES_BACK: usize = 40;
         let Some(details) = self.task(task)? else { return Ok(None) };
         let (view, edit) =
             (self.projections.text.view()?, Some(link.edit.id).filter(|id| !details.shared && *id != Id::default()));
         let offset = edit.map(|edit| view.find(edit)).transpose()?.flatten().map(|doc| view.address(doc).frame());
         let earlier = offset.into_iter().flat_map(|offset| self.look_back(&details.session, None, offset, FRAMES_BACK));
-        let (mut request, mut reasoning) = (None, String::new());
-        for event in
-            earlier.skip_while(|event| Some(event.id) != edit).take_while(|event| event.time >= details.started)
-        {
-            match event.body {
-                // "Now the tests:" explains nothing without what came before it.
-                Body::Thinking { text } | Body::Reply { text } if reasoning.len() < 160 && request.is_none() => {
-                    let start = text.len() - text::tail(&text, 600).len();
-                    reasoning = format!("{}{} {reasoning}", if start > 0 { "…" } else { "" }, text[start..].trim());
-                }
-                Body::Prompt { text, via } if !event.delegated && via != Via::Answer && text.len() >= 20 => {
-                    request = Some(text::clip(&text, 600));
-                    break;
-                }
-                _ => {}
-            }
-        }
+        let said = reasoning::before_edit(earlier.skip_while(|event| Some(event.id) != edit), subject, &details);
         Ok(Some(Provenance {
             session: details.session.clone(),
             task,
@@ -127,8 +128,8 @@ impl Memory {
             evidence: link.evidence,
             edit,
             time: link.edit.print.time,
-            request: request.unwrap_or_else(|| text::clip(&details.prompt, 600)),
-            reasoning: Some(reasoning.trim().to_owned()).filter(|reasoning| !reasoning.is_empty()),
+            request: said.request.unwrap_or_else(|| text::clip(speaker::readable(&details.prompt).trim(), 600)),
+            reasoning: said.reasoning,
             commit: commit.map(|commit| commit.hash.clone()),
             details,
         }))
@@ -137,7 +138,7 @@ impl Memory {
 
 /// `FILE:LINE`, also as compilers, editors and code hosts write it.
 fn split_target(target: &str) -> (&str, Option<usize>) {
-    let located = backstory_projector::pattern!(r"^(.+?)(?::|#L)([0-9]{1,9})(?:[:-]L?[0-9]*)*$").captures(target);
+    let located = lazy_regex::regex!(r"^(.+?)(?::|#L)([0-9]{1,9})(?:[:-]L?[0-9]*)*$").captures(target);
     located.and_then(|found| Some((found.get(1)?.as_str(), found[2].parse().ok()))).unwrap_or((target, None))
 }
 
@@ -196,7 +197,7 @@ impl Site<'_> {
         let paths: Vec<&str> = earlier.iter().map(String::as_str).chain([file]).collect();
         let mut edits = self.edits_named(&paths)?;
         edits.retain(|edit| paths.contains(&edit.print.path.as_str()));
-        let lines: FxHashSet<u32> = source.lines().filter(|line| git::is_telling(line)).filter_map(line_hash).collect();
+        let lines: FxHashSet<u32> = source.lines().filter(|line| is_telling(line)).filter_map(line_hash).collect();
         let link = |(lines, edit)| match lines {
             0 => Link {
                 edit,

@@ -1,11 +1,11 @@
 //! A command that failed because of how it was called or what the machine lacks, and what then made it pass.
 
 use backstory_ingest::shell;
+use backstory_schemas::event::Outcome;
 use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
 use backstory_schemas::text::{file_name, head, line};
 
-use super::Attempt;
-use crate::story::Story;
+use crate::story::Step;
 use crate::story::errors::{ErrorLine, NO_MATCHES};
 use crate::story::prose::pattern;
 use crate::words;
@@ -15,6 +15,34 @@ const ONLOOKERS: &[&str] = &[
     "awk", "cat", "cd", "echo", "file", "find", "grep", "head", "jq", "ls", "printf", "pwd", "rg", "sed", "sleep",
     "sort", "tail", "tee", "true", "type", "wc", "which",
 ];
+
+/// How many commands after a failure can still be its fix.
+const PATIENCE: usize = 4;
+
+/// A call of the shell, with its result.
+struct Attempt<'a> {
+    /// Its place among the steps.
+    index: usize,
+    line: &'a str,
+    failed: bool,
+    errors: &'a [ErrorLine],
+}
+
+pub fn lessons(steps: &[Step]) -> Vec<(&Step, Lesson)> {
+    let mut attempts = Vec::new();
+    for (index, step) in steps.iter().enumerate().filter(|(_, step)| !step.delegated) {
+        if let Some(run) = step.run().filter(|run| matches!(run.outcome, Some(Outcome::Ok | Outcome::Failed))) {
+            let failed = run.outcome == Some(Outcome::Failed) || !run.errors.is_empty();
+            attempts.push(Attempt { index, line: &run.line, failed, errors: &run.errors });
+        }
+    }
+    let failures = attempts.iter().enumerate().filter(|(_, attempt)| !attempt.errors.is_empty());
+    let lessons = failures.filter_map(|(position, failure)| {
+        let later = &attempts[position + 1..attempts.len().min(position + 1 + PATIENCE)];
+        Some((&steps[failure.index], workaround(steps, failure, later)?))
+    });
+    lessons.collect()
+}
 
 /// One simple command of a line.
 struct Part {
@@ -100,7 +128,7 @@ fn unquoted_glob(error: &ErrorLine, later: &[Attempt]) -> Option<Lesson> {
 }
 
 /// `later` are the next commands. With an edit in between, it was the code that changed.
-pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) -> Option<Lesson> {
+fn workaround(steps: &[Step], failure: &Attempt, later: &[Attempt]) -> Option<Lesson> {
     if let Some(lesson) = failure.errors.iter().find_map(|error| unquoted_glob(error, later)) {
         return Some(lesson);
     }
@@ -117,9 +145,8 @@ pub(super) fn workaround(story: &Story, failure: &Attempt, later: &[Attempt]) ->
     if error.text.contains("command not found") && failed.text.contains('`') {
         return None;
     }
-    let unchanged_until = |attempt: &&Attempt| {
-        story.steps[failure.index..attempt.index].iter().all(|step| step.edited().next().is_none())
-    };
+    let unchanged_until =
+        |attempt: &&Attempt| steps[failure.index..attempt.index].iter().all(|step| step.edited().next().is_none());
     let passed = later.iter().take_while(unchanged_until).filter(|attempt| !attempt.failed);
     let parts: Vec<Part> = passed.flat_map(|attempt| Part::all(attempt.line)).collect();
     let at = parts.iter().position(|part| part.retries(&failed, error))?;

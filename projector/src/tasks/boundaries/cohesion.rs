@@ -3,13 +3,16 @@
 use backstory_schemas::text::{file_name, head};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::story::{Act, StepKind};
+use crate::story::standing::REACH;
+use crate::story::{Act, Turn};
 use crate::tasks::request::tickets;
-use crate::tasks::turns::Turn;
 use crate::words::{self, Term};
 
 /// The turns compared on each side. Nothing later counts, so a boundary stays put as its session grows.
-const WINDOW: usize = 3;
+const WINDOW: usize = REACH;
+/// The turns before a prompt that tell whether its words are familiar. Nothing earlier counts, so a boundary late in a
+/// long session costs no more than an early one.
+pub const LOOK_BACK: usize = 16;
 
 /// What one turn is about.
 struct Subject<'a> {
@@ -25,16 +28,17 @@ impl<'a> Subject<'a> {
     fn of(turn: &Turn<'a>) -> Self {
         let (mut terms, mut files, mut edited) = (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
         for step in turn.steps {
-            if let StepKind::Prompt { text, .. } | StepKind::Reply { text, .. } = &step.kind {
+            if let Some(text) = step.prompt().or(step.reply()) {
                 terms.extend(words::topical_terms(head(text, 2500)));
             }
             for act in step.acts() {
-                if let Act::Read(path) | Act::Edit(path) = act {
+                if let Act::Read(path) = act {
                     files.insert(&**path);
                 }
             }
             edited.extend(step.edited());
         }
+        files.extend(&edited);
         terms.extend(edited.iter().flat_map(|path| words::topical_terms(file_name(path))));
         let (asked, tickets) = (words::term_set(head(turn.prompt, 500)), tickets(head(turn.prompt, 600)));
         Self { asked, terms, files, edited, tickets }
@@ -48,46 +52,39 @@ pub struct Cohesion {
     pub new: usize,
     /// Those of the new ones that the turns just after go on using.
     pub taken_up: usize,
-    /// The share of the turn's terms that any earlier turn used.
+    /// The share of the turn's terms that one of the [`LOOK_BACK`] turns before it used.
     pub familiarity: f32,
-    /// The cosine of the terms before and after, weighted by their rarity in the session.
+    /// The cosine of the terms before and after, weighted by their rarity among those turns.
     pub similarity: f32,
     /// The share of the turn's files that the turns just before did not touch.
     pub fresh_files: f32,
     /// There were edits just before, and the turn edits only files that were not touched then.
     pub edits_elsewhere: bool,
     pub names_new_ticket: bool,
-    /// The turns just before are all that there were, so what is new to them is new to the session.
-    pub sees_whole_past: bool,
-}
-
-/// Where and how often a term has been used so far.
-struct Usage {
-    first_turn: usize,
-    turns: u32,
 }
 
 /// The cohesion at each turn but the first.
 pub fn measure(turns: &[Turn]) -> Vec<Cohesion> {
     let subjects: Vec<Subject> = turns.iter().map(Subject::of).collect();
-    let (mut usage, mut counted) = (FxHashMap::<Term, Usage>::default(), 0);
-    let mut known_tickets = FxHashSet::<&String>::default();
+    // In how many of the turns looked back on each term stands.
+    let mut past = FxHashMap::<Term, u32>::default();
     let at = |index: usize| {
-        let end = subjects.len().min(index + WINDOW);
-        for (first_turn, subject) in (counted..).zip(&subjects[counted..end]) {
-            for &term in &subject.terms {
-                usage.entry(term).or_insert(Usage { first_turn, turns: 0 }).turns += 1;
-            }
+        subjects[index - 1].terms.iter().for_each(|term| *past.entry(*term).or_default() += 1);
+        if let Some(leaving) = index.checked_sub(LOOK_BACK + 1) {
+            subjects[leaving].terms.iter().for_each(|term| *past.entry(*term).or_default() -= 1);
         }
-        counted = end;
-        known_tickets.extend(&subjects[index - 1].tickets);
-
-        let (before, turn) = (&subjects[index.saturating_sub(WINDOW)..index], &subjects[index]);
-        let (terms_before, terms_after) = (all_terms(before), all_terms(&subjects[index..end]));
+        let turns_with = |term: &Term| past.get(term).copied().unwrap_or(0);
+        let (earlier, after) =
+            (&subjects[index.saturating_sub(LOOK_BACK)..index], &subjects[index..subjects.len().min(index + WINDOW)]);
+        let (before, turn) = (&earlier[earlier.len().saturating_sub(WINDOW)..], &after[0]);
+        let (terms_before, terms_after) = (all_terms(before), all_terms(after));
         let new = turn.asked.iter().filter(|term| !terms_before.contains(term));
-        let is_taken_up = |term: &&Term| subjects[index + 1..end].iter().any(|later| later.terms.contains(term));
-        let familiar = turn.terms.iter().filter(|term| usage[term].first_turn < index).count();
-        let rarity = |term: &Term| ((end + 1) as f32 / usage[term].turns as f32).ln();
+        let is_taken_up = |term: &&Term| after[1..].iter().any(|later| later.terms.contains(term));
+        let familiar = turn.terms.iter().filter(|term| turns_with(term) > 0).count();
+        let rarity = |term: &Term| {
+            let holders = turns_with(term) as usize + after.iter().filter(|later| later.terms.contains(term)).count();
+            ((earlier.len() + after.len() + 1) as f32 / holders as f32).ln()
+        };
         let is_fresh = |path: &&str| !before.iter().any(|earlier| earlier.files.contains(path));
         Cohesion {
             asked: turn.asked.len(),
@@ -101,8 +98,7 @@ pub fn measure(turns: &[Turn]) -> Vec<Cohesion> {
                 && !turn.edited.is_empty()
                 && turn.edited.iter().all(is_fresh),
             names_new_ticket: !turn.tickets.is_empty()
-                && !turn.tickets.iter().any(|ticket| known_tickets.contains(ticket)),
-            sees_whole_past: index <= WINDOW,
+                && !turn.tickets.iter().any(|ticket| earlier.iter().any(|subject| subject.tickets.contains(ticket))),
         }
     };
     (1..subjects.len()).map(at).collect()

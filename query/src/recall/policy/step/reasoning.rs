@@ -1,9 +1,9 @@
 //! Which past task is worth an interruption: one with a note on the very lines that are being changed, or on the very
 //! thing that is being thought through.
 
-use backstory_projector::edits::line_hash;
-use backstory_projector::story::notes;
+use backstory_projector::lines::line_hash;
 use backstory_projector::story::prose::{pattern, sentences};
+use backstory_projector::story::quotes;
 use backstory_projector::words::{self, Term};
 use backstory_schemas::text::line;
 use rustc_hash::FxHashSet;
@@ -40,7 +40,7 @@ fn is_settled(note: &str) -> bool {
     let reasons = pattern!(
         r"(?i-u)\b(?:because|since|so|to (?:avoid|prevent|keep)|otherwise|which|cause[ds]?|must|requires|(?:bug|problem|issue) was|doesn't|don't|won't|can't)\b"
     );
-    !unsettled.is_match(note) && reasons.is_match(note) && notes::standalone(note) >= 1.0
+    !unsettled.is_match(note) && reasons.is_match(note) && quotes::stands_alone(note)
 }
 
 /// The identifiers of several parts in `text`, each as a whole.

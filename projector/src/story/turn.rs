@@ -1,0 +1,95 @@
+//! A turn is a prompt and all that follows it until the next.
+
+use backstory_ingest::speaker;
+use backstory_schemas::Time;
+use backstory_schemas::event::{Mark, Via};
+use backstory_schemas::text::{file_name, head};
+
+use super::step::{Run, Step, StepKind};
+use super::tree::TreeAct;
+use crate::cues::Cue;
+
+pub struct Turn<'a> {
+    /// The index of its prompt among the story's steps.
+    pub start: usize,
+    /// The first is the prompt.
+    pub steps: &'a [Step],
+    pub prompt: &'a str,
+    pub via: Via,
+}
+
+/// Words said while the agent works belong to the turn that is running.
+pub(super) fn opens(step: &Step) -> bool {
+    matches!(step.kind, StepKind::Prompt { via: Via::Typed | Via::Command | Via::Plan, .. })
+}
+
+pub(super) fn split(steps: &[Step], first: usize) -> Vec<Turn<'_>> {
+    let (mut start, mut turns) = (first, Vec::new());
+    for steps in steps[first..].chunk_by(|_, next| !opens(next)) {
+        if let StepKind::Prompt { text, via } = &steps[0].kind
+            && opens(&steps[0])
+        {
+            turns.push(Turn { start, steps, prompt: text, via: *via });
+        }
+        start += steps.len();
+    }
+    turns
+}
+
+impl<'a> Turn<'a> {
+    pub fn started(&self) -> Time {
+        self.steps[0].time
+    }
+
+    /// Titles and recaps are written long after the work, and are not part of it.
+    pub fn work(&self) -> impl DoubleEndedIterator<Item = &'a Step> + use<'a> {
+        self.steps.iter().filter(|step| !matches!(step.kind, StepKind::Note { .. } | StepKind::Mark(Mark::Cleared)))
+    }
+
+    pub fn ended(&self) -> Time {
+        self.work().map(Step::ended).max().unwrap_or(self.started())
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &'a Run> + use<'a> {
+        self.steps.iter().filter_map(Step::run)
+    }
+
+    pub fn has_edits(&self) -> bool {
+        self.steps.iter().any(|step| step.changes().next().is_some())
+    }
+
+    /// Whether it has git throw changes away.
+    pub fn takes_back_work(&self) -> bool {
+        let names_file = |path: &String| file_name(path).contains('.');
+        self.runs().flat_map(Run::tree_acts).any(|(act, verdict)| match act {
+            TreeAct::Discard { paths, with_staged } => verdict.ran() && (*with_staged || paths.iter().any(names_file)),
+            TreeAct::Revert(_) => verdict.ran(),
+            _ => false,
+        })
+    }
+
+    /// The reply that the agent ended on. One that more work or more words of the user followed closes nothing.
+    pub fn closing_reply(&self) -> Option<&'a Step> {
+        let matters = |step: &&Step| match &step.kind {
+            // A call without acts, such as ticking off a list, often follows the last words.
+            StepKind::Call { acts, .. } => !acts.is_empty(),
+            StepKind::Prompt { via, .. } => *via != Via::Queued,
+            kind => matches!(kind, StepKind::Reply { .. }),
+        };
+        let mut main_thread = self.steps.iter().rev().filter(|step| !step.delegated);
+        let last = main_thread.clone().find(matters)?;
+        let reply = last.reply().filter(|reply| !reply.ends_with(':'))?;
+        let is_last = main_thread.find(|step| matches!(step.kind, StepKind::Call { .. } | StepKind::Reply { .. }));
+        (reply.len() > 300 || is_last.is_some_and(|step| step.id == last.id)).then_some(last)
+    }
+
+    /// The start of what the user typed to open it.
+    pub fn own_words(&self) -> String {
+        if self.via == Via::Plan { String::new() } else { speaker::own_words(head(self.prompt, 3000)) }
+    }
+
+    /// Whether it opens with the user saying that the work before it did not help.
+    pub fn complains(&self) -> bool {
+        Cue::Complaint.matches(head(&self.own_words(), 240))
+    }
+}
