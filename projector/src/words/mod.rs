@@ -1,9 +1,10 @@
 //! What counts as a word, for the index, for queries and for recall alike.
 //!
 //! A word is folded to lower case without accents, and stemmed. An identifier is a term as a whole, the same in
-//! `camelCase` and `snake_case`, and so is each of its parts. Chinese, Japanese and Korean give each character and
-//! each pair of them.
+//! `camelCase` and `snake_case`, and so is each of its parts. A script without spaces, such as Chinese or Thai,
+//! gives each character and each pair of them.
 
+pub mod bm25;
 mod lexicon;
 mod scan;
 
@@ -18,7 +19,7 @@ use unicode_normalization::char::is_combining_mark;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) use self::lexicon::Lexicon;
-pub use self::scan::{each_word, is_cjk};
+pub use self::scan::{each_word, is_unspaced};
 
 /// Longer words are hashes and encoded data. Their start stands for them.
 const MAX_WORD_BYTES: usize = 64;
@@ -56,7 +57,7 @@ pub fn is_everyday(term: Term) -> bool {
 pub fn fold(word: &str) -> String {
     match word.chars().next() {
         _ if word.is_ascii() => word.chars().filter(|&c| c != '_').map(|c| c.to_ascii_lowercase()).collect(),
-        Some(first) if is_cjk(first) => word.to_owned(),
+        Some(first) if is_unspaced(first) => word.to_owned(),
         _ => word
             .nfkd()
             .filter(|&c| c != '_' && !is_combining_mark(c) && c != ' ')
@@ -144,6 +145,7 @@ mod tests {
             ("foo::bar-baz.rs URLs __init__", "foo bar baz rs url init"),
             ("Café cafe\u{301} ＡＢＣ", "cafe cafe abc"),
             ("用redis缓存", "用 redi 缓 缓存 存"),
+            ("แก้dbช้า ភាសា។", "แ แก ก ก้ ้ db ช ช้ ้ ้า า ភ ភា ា ាស ស សា ា"),
             ("  12→return 404", "return 404"),
             ("get_a getB getC getDe", "geta get getb get getc get getd de"),
             ("go go go go", "go go go"),

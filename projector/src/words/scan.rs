@@ -7,9 +7,23 @@ use wide::u8x16;
 
 const BLOCK: usize = u64::BITS as usize;
 
-pub fn is_cjk(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
-        && c != '・'
+/// Whether `c` is a letter or mark of a script that puts no spaces between words. Korean has spaces, but joins
+/// particles to its words, so it is read in the same way.
+pub fn is_unspaced(c: char) -> bool {
+    match c {
+        '・' => false,
+        // Kana, Bopomofo, Han, Yi and Hangul.
+        '\u{3005}'..='\u{3007}' | '\u{3040}'..='\u{312f}' | '\u{3400}'..='\u{a48f}' | '\u{ac00}'..='\u{d7af}' => true,
+        '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'..='\u{3ffff}' => true,
+        // Thai, Lao, Tibetan, Myanmar, Khmer, the Tai scripts, Buginese, Balinese and Javanese.
+        '\u{e00}'..='\u{109f}'
+        | '\u{1780}'..='\u{17ff}'
+        | '\u{1950}'..='\u{1aaf}'
+        | '\u{1b00}'..='\u{1b7f}'
+        | '\u{a980}'..='\u{a9ff}'
+        | '\u{aa60}'..='\u{aadf}' => c.is_alphanumeric() || is_combining_mark(c),
+        _ => false,
+    }
 }
 
 /// Calls `visit` with the place of each word in `text`.
@@ -56,7 +70,7 @@ fn masks(block: &[u8; BLOCK]) -> (u64, u64) {
 fn each_word_beyond_ascii(text: &str, run: Range<usize>, visit: &mut impl FnMut(Range<usize>)) {
     // Arrows and box drawing fill tool output, and looking them up in the Unicode tables is slow.
     let is_symbol = |c: char| matches!(c, '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{2bff}');
-    let is_letter = |c: char| !is_symbol(c) && !is_cjk(c) && (c.is_alphanumeric() || is_combining_mark(c));
+    let is_letter = |c: char| !is_symbol(c) && !is_unspaced(c) && (c.is_alphanumeric() || is_combining_mark(c));
     let mut start = run.start;
     for (offset, c) in text[run.clone()].char_indices().filter(|(_, c)| !c.is_ascii() && !is_letter(*c)) {
         let at = run.start + offset;
@@ -64,9 +78,9 @@ fn each_word_beyond_ascii(text: &str, run: Range<usize>, visit: &mut impl FnMut(
             visit(start..at);
         }
         start = at + c.len_utf8();
-        if is_cjk(c) {
+        if is_unspaced(c) {
             visit(at..start);
-            if let Some(next) = text[start..].chars().next().filter(|&next| is_cjk(next)) {
+            if let Some(next) = text[start..].chars().next().filter(|&next| is_unspaced(next)) {
                 visit(at..start + next.len_utf8());
             }
         }

@@ -39,14 +39,14 @@ pub struct Query {
 fn split(text: &str) -> Vec<&str> {
     let mut found = Vec::new();
     words::each_word(text, |place| {
-        let beside_cjk = text[..place.start]
+        let beside_unspaced = text[..place.start]
             .chars()
             .next_back()
             .into_iter()
             .chain(text[place.end..].chars().next())
-            .any(words::is_cjk);
+            .any(words::is_unspaced);
         let word = &text[place];
-        if !(beside_cjk && word.chars().count() == 1 && word.chars().all(words::is_cjk)) {
+        if !(beside_unspaced && word.chars().count() == 1 && word.chars().all(words::is_unspaced)) {
             found.push(word);
         }
     });

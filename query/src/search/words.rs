@@ -3,13 +3,13 @@
 
 use anyhow::Result;
 use backstory_projector::text::{Block, Doc, View};
+use backstory_projector::words::bm25::{rarity, saturate};
 use backstory_schemas::search::Kind;
 use rustc_hash::FxHashMap;
 
 use super::Scope;
 use super::parse::{Query, Word};
 
-const SATURATION: f32 = 1.2;
 const BLOCK_LENGTH_EFFECT: f32 = 0.5;
 const SESSION_LENGTH_EFFECT: f32 = 0.75;
 /// An identifier that is found only by its parts counts this much.
@@ -25,14 +25,6 @@ fn weight(kind: Kind) -> f32 {
         Kind::ToolInput | Kind::Note => 0.6,
         Kind::ToolResult => 0.45,
     }
-}
-
-fn rarity(holders: usize, all: usize) -> f32 {
-    (1.0 + (all.saturating_sub(holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln()
-}
-
-fn saturate(count: f32, relative_length: f32, length_effect: f32) -> f32 {
-    count * (SATURATION + 1.0) / (count + SATURATION * (1.0 - length_effect + length_effect * relative_length))
 }
 
 #[derive(Default)]

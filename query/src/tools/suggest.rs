@@ -82,7 +82,7 @@ impl Known {
 }
 
 fn has_words(text: &str, words: &str) -> bool {
-    let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric() || words::is_cjk(c));
+    let is_edge = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric() || words::is_unspaced(c));
     !words.is_empty()
         && text
             .match_indices(words)
@@ -139,7 +139,7 @@ impl Toolbox {
     pub fn for_topics(&self, topics: &str, now: Time) -> Vec<(usize, u32)> {
         let topics = topics.to_lowercase();
         let (words, terms): (FxHashSet<&str>, _) =
-            (topics.split(|c: char| !c.is_alphanumeric() || words::is_cjk(c)).collect(), words::term_set(&topics));
+            (topics.split(|c: char| !c.is_alphanumeric() || words::is_unspaced(c)).collect(), words::term_set(&topics));
         // A keyword that only begins a word of the topics, or the other way round, is a partial match.
         let starts: FxHashSet<&str> =
             words.iter().flat_map(|word| (4..=word.len()).filter_map(|end| word.get(..end))).collect();
