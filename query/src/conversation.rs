@@ -25,7 +25,7 @@ fn is_shown(event: &Event) -> bool {
     match &event.body {
         Body::Note { kind: NoteKind::Title | NoteKind::PullRequest, .. } => false,
         Body::Mark { mark: Mark::Programmatic } => false,
-        Body::ToolCall(_) | Body::ToolResult { .. } | Body::Mark { .. } => true,
+        Body::ToolCall(_) | Body::ToolResult { .. } | Body::Mark { .. } | Body::Withdrawn { .. } => true,
         other => other.block().is_some(),
     }
 }

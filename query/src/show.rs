@@ -2,15 +2,17 @@
 
 use anyhow::Result;
 use backstory_schemas::Id;
-use backstory_schemas::search::{Conversation, Show, Shown};
+use backstory_schemas::search::{Conversation, Focus, Show, Shown};
 use backstory_schemas::task::TaskFilter;
 
 use crate::Memory;
+use crate::texts::Texts;
 
 impl Memory {
     pub fn show(&self, show: &Show) -> Result<Option<Shown>> {
         let name = show.id.trim();
-        let by_id = name.parse().ok().map(|id| self.show_id(id, show)).transpose()?.flatten();
+        let (id, at) = name.split_once(':').map_or((name, Some(0)), |(id, at)| (id, at.parse().ok()));
+        let by_id = id.parse().ok().zip(at).map(|(id, at)| self.show_id(id, at, show)).transpose()?.flatten();
         let Some(shown) = by_id.map_or_else(|| self.show_session(name, show), |shown| Ok(Some(shown)))? else {
             return Ok(None);
         };
@@ -24,7 +26,7 @@ impl Memory {
         Ok(allowed.zip(project).is_none_or(|(allowed, project)| allowed.root == *project).then_some(shown))
     }
 
-    fn show_id(&self, id: Id, show: &Show) -> Result<Option<Shown>> {
+    fn show_id(&self, id: Id, at: usize, show: &Show) -> Result<Option<Shown>> {
         if let Some(task) = self.task(id)? {
             let session = self.projections.sessions.get(&task.session).filter(|_| !task.shared);
             let mut conversation = Conversation::default();
@@ -44,20 +46,33 @@ impl Memory {
         if let Some(learning) = self.learning(id) {
             return Ok(Some(Shown::Learning { learning }));
         }
+        let block = self.show_block(id, at, show)?;
+        let tool = || Ok(self.tool_reports()?.into_iter().find(|tool| tool.id == id).map(|tool| Shown::Tool { tool }));
+        block.map_or_else(tool, |block| Ok(Some(block)))
+    }
+
+    fn show_block(&self, id: Id, at: usize, show: &Show) -> Result<Option<Shown>> {
         let view = self.projections.text.view()?;
-        let frame = view.find(id)?.and_then(|doc| self.log.snapshot().frame(view.address(doc).frame()));
+        let Some(doc) = view.find(id)? else { return Ok(None) };
+        let frame = self.log.snapshot().frame(view.address(doc).frame());
         let Some(session) = frame.and_then(|frame| self.projections.sessions.get(&frame.origin.session)) else {
-            return Ok(self.tool_reports()?.into_iter().find(|tool| tool.id == id).map(|tool| Shown::Tool { tool }));
+            return Ok(None);
         };
-        let entries = self.outline(&session.id);
-        let at = entries.iter().position(|entry| entry.id == id);
-        let time = view.find(id)?.map(|doc| view.time(doc)).unwrap_or_default();
-        let start =
-            at.unwrap_or_else(|| entries.partition_point(|entry| entry.time < time)).saturating_sub(show.events / 2);
+        let (entries, time) = (self.outline(&session.id), view.time(doc));
+        let position = entries.iter().position(|entry| entry.id == id);
+        let position = position.unwrap_or_else(|| entries.partition_point(|entry| entry.time < time));
+        let start = position.saturating_sub(show.events / 2);
         let conversation = self.page(&session.id, &entries, start..start.saturating_add(show.events.max(1)))?;
+
+        let (turns, mut texts) = (view.turns(view.block(doc).owner), Texts::new(&view, self.log.snapshot()));
+        let turn = &turns.turns[turns.number_at(time)];
+        let [prompt, closing_reply] = [turn.prompt, turn.closing_reply].map(|other| {
+            texts.event(other.filter(|other| conversation.events.iter().all(|event| event.id != view.id(*other)))?)
+        });
         let task =
             self.projections.tasks.at(&session.id, time)?.map(|(task, _)| self.task(task)).transpose()?.flatten();
-        Ok(Some(Shown::Block { id, session: self.describe_session(&session), task, conversation }))
+        let focus = Focus { at, prompt, closing_reply }.into();
+        Ok(Some(Shown::Block { id, session: self.describe_session(&session), task, conversation, focus }))
     }
 
     fn show_session(&self, name: &str, show: &Show) -> Result<Option<Shown>> {

@@ -1,10 +1,13 @@
 //! Usage reports.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 use backstory_ingest::log::session_hash;
+use backstory_projector::sessions::SessionInfo;
 use backstory_projector::usage::{Prices, Spent};
+use backstory_schemas::Time;
 use backstory_schemas::usage::{Grouping, UsageQuery, UsageReport, UsageRow};
 use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
@@ -25,6 +28,59 @@ fn add(row: &mut UsageRow, part: &UsageRow) {
     (row.calls, row.failures) = (row.calls + part.calls, row.failures + part.failures);
 }
 
+/// What a row of a report is about. Branches of two projects can have one name.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Subject {
+    key: String,
+    project: Option<String>,
+    title: Option<String>,
+}
+
+impl From<Option<String>> for Subject {
+    fn from(key: Option<String>) -> Self {
+        Self { key: key.unwrap_or_else(|| "unknown".into()), ..Self::default() }
+    }
+}
+
+/// A report as it is being added up.
+struct Tally<'a> {
+    memory: &'a Memory,
+    unpriced: BTreeSet<String>,
+    rows: BTreeMap<Subject, UsageRow>,
+    totals: UsageRow,
+}
+
+impl Tally<'_> {
+    fn empty_row() -> UsageRow {
+        UsageRow { cost: Some(0.0), ..UsageRow::default() }
+    }
+
+    fn add(&mut self, subject: Option<Subject>, part: &UsageRow) {
+        add(&mut self.totals, part);
+        if let Some(subject) = subject {
+            add(self.rows.entry(subject).or_insert_with(Self::empty_row), part);
+        }
+    }
+
+    fn add_spent(&mut self, subject: Option<Subject>, spent: &Spent) -> Result<()> {
+        let cost = self.memory.cost_of(spent)?;
+        self.unpriced.extend(cost.is_none().then(|| Prices::name(&spent.model, spent.fast)));
+        let (tokens, lower_bound) = (spent.tokens, spent.partial);
+        self.add(subject, &UsageRow { tokens, cost, lower_bound, calls: spent.responses, ..UsageRow::default() });
+        Ok(())
+    }
+
+    fn report(self, by: Grouping) -> UsageReport {
+        let named = |(Subject { key, project, title }, row)| UsageRow { key, project, title, ..row };
+        let mut rows: Vec<UsageRow> = self.rows.into_iter().map(named).collect();
+        if !matches!(by, Grouping::Daily | Grouping::Monthly) {
+            rows.sort_by(|a, b| b.known_cost.total_cmp(&a.known_cost).then(b.calls.cmp(&a.calls)));
+        }
+        let totals = UsageRow { key: "total".into(), ..self.totals };
+        UsageReport { rows, totals, unpriced: self.unpriced.into_iter().collect() }
+    }
+}
+
 impl Memory {
     /// None if the model has no price in the mode that it ran in.
     pub(crate) fn cost_of(&self, spent: &Spent) -> Result<Option<f64>> {
@@ -39,49 +95,69 @@ impl Memory {
         let in_scope = |session: u64| owners.as_ref().is_none_or(|owners| owners.contains(&session));
         self.settings().prices.notice_refresh();
         let (zone, projects) = (zone(query.zone.as_deref()), self.projections.sessions.projects());
-        let sessions: FxHashMap<u64, _> =
+        let sessions: FxHashMap<u64, Arc<SessionInfo>> =
             self.projections.sessions.all().into_iter().map(|session| (session_hash(&session.id), session)).collect();
-        let empty = |key: &str| UsageRow { key: key.into(), cost: Some(0.0), ..UsageRow::default() };
-        let (mut rows, mut totals, mut unpriced) =
-            (BTreeMap::<String, UsageRow>::new(), empty("total"), BTreeSet::new());
-        for spent in
-            self.projections.usage.spent(query.since, query.until)?.into_iter().filter(|spent| in_scope(spent.session))
-        {
-            let cost = self.cost_of(&spent)?;
-            unpriced.extend(cost.is_none().then(|| Prices::name(&spent.model, spent.fast)));
-            let (tokens, lower_bound) = (spent.tokens, spent.partial);
-            let part = UsageRow { tokens, cost, lower_bound, calls: spent.responses, ..UsageRow::default() };
-            add(&mut totals, &part);
+        let mut tally =
+            Tally { memory: self, unpriced: BTreeSet::new(), rows: BTreeMap::new(), totals: Tally::empty_row() };
+        let mut all_spent = self.projections.usage.spent(query.since, query.until)?;
+        all_spent.retain(|spent| in_scope(spent.session));
+        if matches!(query.by, Grouping::Task | Grouping::Branch) {
+            let active: BTreeSet<u64> = all_spent.iter().map(|spent| spent.session).collect();
+            for session in active.iter().filter_map(|session| sessions.get(session)) {
+                self.tally_tasks(&mut tally, session, query)?;
+            }
+            return Ok(tally.report(query.by));
+        }
+        for spent in all_spent {
             let session = sessions.get(&spent.session);
-            let key = match query.by {
-                Grouping::Daily => Some(spent.time.civil(&zone).date().to_string()),
-                Grouping::Monthly => Some(spent.time.civil(&zone).strftime("%Y-%m").to_string()),
-                Grouping::Project => projects.owner_with_hash(spent.session).map(|(_, project)| project.root.clone()),
-                Grouping::Session => session.map(|session| session.id.clone()),
-                Grouping::Agent => session.map(|session| session.agent.clone()),
-                Grouping::Model => Some(spent.model),
-                Grouping::Tool => continue,
+            let project = || projects.owner_with_hash(spent.session).map(|(_, project)| project.root.clone());
+            let subject = match query.by {
+                Grouping::Daily => Some(Some(spent.time.civil(&zone).date().to_string()).into()),
+                Grouping::Monthly => Some(Some(spent.time.civil(&zone).strftime("%Y-%m").to_string()).into()),
+                Grouping::Project => Some(project().into()),
+                Grouping::Session => {
+                    Some(Subject { project: project(), ..session.map(|session| session.id.clone()).into() })
+                }
+                Grouping::Agent => Some(session.map(|session| session.agent.clone()).into()),
+                Grouping::Model => Some(Some(spent.model.clone()).into()),
+                Grouping::Tool | Grouping::Task | Grouping::Branch => None,
             };
-            add(rows.entry(key.unwrap_or_else(|| "unknown".into())).or_insert_with_key(|key| empty(key)), &part);
+            tally.add_spent(subject, &spent)?;
         }
         if query.by == Grouping::Tool {
-            totals.calls = 0;
-            for used in self
-                .projections
-                .usage
-                .tool_calls(query.since, query.until)?
-                .into_iter()
-                .filter(|used| in_scope(used.session))
-            {
-                let part = UsageRow { calls: used.calls, failures: used.failures, ..empty("") };
-                add(&mut totals, &part);
-                add(rows.entry(used.tool).or_insert_with_key(|key| empty(key)), &part);
+            tally.totals.calls = 0;
+            let calls = self.projections.usage.tool_calls(query.since, query.until)?;
+            for used in calls.into_iter().filter(|used| in_scope(used.session)) {
+                let part = UsageRow { calls: used.calls, failures: used.failures, ..Tally::empty_row() };
+                tally.add(Some(Some(used.tool).into()), &part);
             }
         }
-        let mut rows: Vec<UsageRow> = rows.into_values().collect();
-        if !matches!(query.by, Grouping::Daily | Grouping::Monthly) {
-            rows.sort_by(|a, b| b.known_cost.total_cmp(&a.known_cost).then(b.calls.cmp(&a.calls)));
+        let mut report = tally.report(query.by);
+        for row in report.rows.iter_mut().filter(|_| query.by == Grouping::Session) {
+            row.title = self.session_title(&row.key)?;
         }
-        Ok(UsageReport { rows, totals, unpriced: unpriced.into_iter().collect() })
+        Ok(report)
+    }
+
+    /// Charges each response of a session to the task that was under way, or to that task's branch.
+    fn tally_tasks(&self, tally: &mut Tally, session: &SessionInfo, query: &UsageQuery) -> Result<()> {
+        let project = self.projections.sessions.projects().of_owner(&session.id).map(|project| project.root.clone());
+        let tasks = self.projections.tasks.of_session(&session.id)?;
+        let (first, last) =
+            (query.since.unwrap_or(Time(i64::MIN)), query.until.map_or(Time(i64::MAX), |end| end.plus(-1)));
+        for spent in self.projections.usage.spent_in_session(&session.id, first, last)? {
+            let begun = tasks.partition_point(|stored| stored.task.started <= spent.time);
+            let task = tasks[..begun].last().map(|stored| &stored.task);
+            let (key, title) = match (query.by, task) {
+                (Grouping::Task, Some(task)) => (task.id.to_string(), Some(task.title.clone())),
+                (Grouping::Task, None) => ("no task".into(), None),
+                _ => match task.map_or(&session.branch, |task| &task.branch).as_str() {
+                    "" | "HEAD" => ("no branch".into(), None),
+                    branch => (branch.into(), None),
+                },
+            };
+            tally.add_spent(Some(Subject { key, title, project: project.clone() }), &spent)?;
+        }
+        Ok(())
     }
 }

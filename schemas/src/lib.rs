@@ -13,6 +13,7 @@ mod id;
 pub mod learning;
 pub mod moment;
 pub mod protocol;
+pub mod recap;
 pub mod record;
 pub mod search;
 pub mod status;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::{codemap, data, learning, moment, search, status, task, team, tool, usage};
+use crate::{codemap, data, learning, moment, recap, search, status, task, team, tool, usage};
 
 pub const PROTOCOL: u32 = 2;
 
@@ -52,7 +52,9 @@ calls! {
     Import(status::Import) -> status::Imported,
     Send(status::Send) -> usize,
     Summarize(status::Summarize) -> status::Summarized,
-    Search(search::Search) -> Vec<search::Hit>,
+    Search(search::Search) -> search::Found,
+    Recap(recap::RecapQuery) -> recap::Recap,
+    Sessions(search::ListSessions) -> Vec<search::SessionSummary>,
     Show(search::Show) -> Option<search::Shown>,
     Projects(search::ListProjects) -> Vec<search::Project>,
     MergeProjects(search::MergeProjects) -> search::Project,

@@ -85,6 +85,12 @@ data! {
     #[derive(Default)]
     pub struct UsageRow {
         pub key: String,
+        /// The title of the session or task whose id `key` is.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub title: Option<String>,
+        /// The project of a session, task or branch.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub project: Option<String>,
         #[serde(flatten)]
         pub tokens: Tokens,
         /// US dollars; null if any model in the row has no price.
@@ -107,6 +113,8 @@ words! {
         Monthly = "monthly",
         Project = "project",
         Session = "session",
+        Task = "task",
+        Branch = "branch",
         Model = "model",
         Agent = "agent",
         Tool = "tool",

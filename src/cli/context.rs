@@ -6,6 +6,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use backstory_hooks::Client;
 use serde::Serialize;
 
+use crate::render::Reader;
+
 /// Agents set these for the commands that they run.
 const AGENT_VARIABLES: &[(&str, &str)] = &[
     ("CLAUDE_CODE_CHILD_SESSION", "claude"),
@@ -44,6 +46,10 @@ impl Context {
             .context("the current directory is gone: change to another")?
             .to_string_lossy()
             .into())
+    }
+
+    pub fn reader<'a>(&self, cwd: &'a str) -> Reader<'a> {
+        Reader { cwd, can_resume: self.agent().is_none(), has_one_project: false, dashes: "--" }
     }
 
     /// The agent whose shell this runs in.

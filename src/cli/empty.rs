@@ -9,7 +9,7 @@ use super::Context;
 pub fn session(context: &Context, id: Option<&str>) -> Option<String> {
     let id = id?;
     context.client.call(Show { id: id.into(), ..Show::default() }).ok()?.is_none().then(|| {
-        format!("No session has the id {id:?}. `backstory usage session` lists them; six characters of one are enough.")
+        format!("No session has the id {id:?}. `backstory sessions` lists them; six characters of one are enough.")
     })
 }
 

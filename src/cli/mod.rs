@@ -14,8 +14,10 @@ mod map;
 mod mcp;
 mod prices;
 mod projects;
+mod recap;
 mod search;
 mod service;
+mod sessions;
 mod show;
 mod status;
 mod summarize;
@@ -45,7 +47,7 @@ struct Cli {
     #[arg(long, global = true)]
     json: bool,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -53,14 +55,18 @@ struct Cli {
 enum Command {
     /// Set up the hooks for your agents, and index your history
     Init(init::Args),
-    /// Search prompts, thinking, replies and tool calls
+    /// Find the passages of past sessions that answer a question, or the lines that match a pattern
     Search(search::Args),
+    /// Tell what was done, by branch, and what is still open
+    Recap(recap::Args),
     /// Show a hit in its context, a task, a session, a learning or a tool
     Show(show::Args),
     /// Name the task behind a line, a file or a commit
     Why(why::Args),
     /// List tasks, latest first
     Tasks(tasks::Args),
+    /// List sessions, latest first
+    Sessions(sessions::Args),
     /// List projects, or merge two
     Projects(projects::Args),
     /// Report tokens, cost and tool calls
@@ -117,9 +123,14 @@ enum Command {
 pub fn run() -> Result<Outcome> {
     let Cli { json, command } = Cli::parse();
     let context = &Context::new(json)?;
+    let Some(command) = command else {
+        return recap::short(context)?.map_or_else(|| Ok(Cli::command().print_help().map(|()| Outcome::Done)?), Ok);
+    };
     match command {
         Command::Init(args) => init::run(context, args),
         Command::Search(args) => search::run(context, args),
+        Command::Recap(args) => recap::run(context, args),
+        Command::Sessions(args) => sessions::run(context, args),
         Command::Show(args) => show::run(context, args),
         Command::Why(args) => why::run(context, args),
         Command::Tasks(args) => tasks::run(context, args),

@@ -7,13 +7,15 @@ use backstory_schemas::search::{Show, Shown};
 use super::{Context, Outcome};
 use crate::render;
 
-const AROUND_A_HIT: usize = 7;
+const AROUND_A_HIT: usize = 5;
 const PAGE: usize = 200;
+/// How many characters of a block are printed, on a page and beside a hit.
 const DETAIL: usize = 1200;
+const DETAIL_BESIDE_A_HIT: usize = 400;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id from any listing, or the start of a session's id
+    /// An id from any listing, or the start of a session's id. ID:N starts at byte N of a long hit
     id: String,
     /// Print a brief for carrying on in a new session
     #[arg(long)]
@@ -33,7 +35,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
-    let is_paged = args.conversation || args.id.parse::<Id>().is_err();
+    let is_paged = args.conversation || args.id.split(':').next().is_none_or(|id| id.parse::<Id>().is_err());
     let events = args.blocks.unwrap_or(if is_paged { PAGE } else { AROUND_A_HIT });
     let Some(mut shown) =
         context.client.call(Show { id: args.id.clone(), project: None, events, offset: args.offset })?
@@ -60,5 +62,10 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     if let (Shown::Task { conversation, .. }, false, None) = (&mut shown, is_paged, args.blocks) {
         conversation.events.clear();
     }
-    context.report(&shown, |shown| render::shown(shown, if args.full { usize::MAX } else { DETAIL }, "--offset"))
+    let detail = match shown {
+        _ if args.full => usize::MAX,
+        Shown::Block { .. } if !is_paged => DETAIL_BESIDE_A_HIT,
+        _ => DETAIL,
+    };
+    context.report(&shown, |shown| render::shown(shown, detail, "--offset"))
 }

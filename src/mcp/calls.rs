@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use backstory_schemas::codemap::{Evaluation, MapAsk};
 use backstory_schemas::learning::{self, Extraction, LearningKind, Lesson, Remember, Trigger, Voice};
-use backstory_schemas::search::{self, Kind};
+use backstory_schemas::recap::RecapQuery;
+use backstory_schemas::search::{self, Kind, Mode};
 use backstory_schemas::text::line;
 use backstory_schemas::{Time, task};
 use schemars::{JsonSchema, Schema};
@@ -13,9 +14,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Project, answers};
-use crate::render;
+use crate::render::{self, Extent};
 
-const MAX_HITS: usize = 20;
+const MAX_HITS: usize = 25;
 const MAX_TASKS: usize = 5;
 const MAX_MESSAGE_BYTES: usize = 100_000;
 
@@ -34,30 +35,68 @@ fn required(name: &str, text: String) -> Result<String> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
+    /// A question, an error or keywords.
     query: String,
+    /// The query is a regular expression. Gives matching lines in time order: use it for a value that changed.
+    regex: Option<bool>,
     kind: Option<Kind>,
     /// A date, or an age such as 3d.
     since: Option<String>,
-    /// 8 by default, at most 20.
+    /// At most 25.
     limit: Option<usize>,
+    /// How many hits to skip.
+    offset: Option<usize>,
+}
+
+fn time(typed: Option<String>, read: fn(&str) -> Result<Time, String>) -> Result<Option<Time>> {
+    typed.map(|typed| read(&typed)).transpose().map_err(anyhow::Error::msg)
 }
 
 impl Arguments for Search {
     fn run(self, project: &Project) -> Result<String> {
-        let since = self.since.map(|since| Time::start_of(&since));
-        let mut hits = project.client.call(search::Search {
+        let offset = self.offset.unwrap_or(0);
+        let found = project.client.call(search::Search {
             query: required("query", self.query)?,
+            mode: if self.regex == Some(true) { Mode::Regex } else { Mode::Hybrid },
             project: Some(project.cwd.clone()),
             kinds: self.kind.into_iter().collect(),
-            since: since.transpose().map_err(anyhow::Error::msg)?,
-            limit: self.limit.unwrap_or(8).clamp(1, MAX_HITS),
+            since: time(self.since, Time::start_of)?,
+            limit: self.limit.map_or(0, |limit| limit.clamp(1, MAX_HITS)),
+            offset,
             ..search::Search::default()
         })?;
-        if hits.is_empty() {
-            return Ok("Nothing in this project's history matches. Try fewer or other words.".into());
+        if found.hits.is_empty() && found.fixes.is_empty() {
+            let absent = render::absent(&found.absent);
+            return Ok(format!("Nothing in this project's history matches. Try fewer or other words. {absent}"));
         }
-        hits.iter_mut().for_each(|hit| hit.resume = None);
-        Ok(render::hits(&hits))
+        Ok(render::found(&found, offset, project.reader()))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Recap {
+    /// A date, or an age such as 3d. By default, the last week with any work.
+    since: Option<String>,
+    until: Option<String>,
+    branch: Option<String>,
+}
+
+impl Arguments for Recap {
+    fn run(self, project: &Project) -> Result<String> {
+        let recap = project.client.call(RecapQuery {
+            project: Some(project.cwd.clone()),
+            branch: self.branch,
+            since: time(self.since, Time::start_of)?,
+            until: time(self.until, Time::end_of)?,
+            ..RecapQuery::default()
+        })?;
+        Ok(match recap.work.len() {
+            0 => "No task of this project matches. Leave the arguments out for its latest work.".into(),
+            // One branch has the room of all.
+            1 => render::recap(&recap, Extent { tasks: 20, ..Extent::FOR_AN_AGENT }, project.reader()),
+            _ => render::recap(&recap, Extent::FOR_AN_AGENT, project.reader()),
+        })
     }
 }
 
@@ -65,7 +104,7 @@ impl Arguments for Search {
 #[serde(deny_unknown_fields)]
 pub struct Show {
     id: String,
-    /// Where to go on in a task or session, or in a long hit.
+    /// Where to go on in a task or session.
     offset: Option<usize>,
 }
 

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::Project;
-use super::calls::{AddEpisode, AddFact, Analyze, Arguments, Discover, Search, Show, Why};
+use super::calls::{AddEpisode, AddFact, Analyze, Arguments, Discover, Recap, Search, Show, Why};
 
 pub struct Entry {
     name: &'static str,
@@ -22,16 +22,21 @@ pub struct Entry {
 
 const DISCOVER: &str = "discover";
 
-static TOOLS: [Entry; 7] = [
+static TOOLS: [Entry; 8] = [
     Entry::new::<Search>(
         "search",
-        "Search this project's past agent sessions: prompts, reasoning, replies, commands and their output.",
+        "Ask this project's past agent sessions a question, or paste an error. Gives the passages that answer it.",
         r#"{"query": "retry on timeout"}"#,
     ),
     Entry::new::<Show>(
         "show",
         "Expand an id from backstory: a hit in its context, a task, a session or a learning.",
         r#"{"id": "3f2a9c01b7de"}"#,
+    ),
+    Entry::new::<Recap>(
+        "recap",
+        "Tell what was done in this project lately or on a branch, and what is still open.",
+        r#"{"since": "3d"}"#,
     ),
     Entry::new::<Why>(
         "why",

@@ -4,6 +4,7 @@
 mod conversation;
 mod hits;
 mod learning;
+mod recap;
 mod table;
 mod task;
 
@@ -13,9 +14,10 @@ use backstory_schemas::text::inert;
 use backstory_schemas::{MARKER, MARKER_END};
 
 pub use self::conversation::conversation;
-pub use self::hits::hits;
+pub use self::hits::{Reader, absent, found};
 pub use self::learning::{learning, learning_line, tool};
-pub use self::table::table;
+pub use self::recap::{Extent, recap};
+pub use self::table::{short_ids, table};
 pub use self::task::{handoff, provenance, task, task_lines};
 
 pub const BOLD: Style = Style::new().bold();
@@ -48,26 +50,26 @@ pub fn indent(text: &str) -> String {
     text.lines().map(|line| format!("  {line}\n")).collect()
 }
 
-/// Whatever `show` found. Of each block of a conversation, `detail` characters are shown, and ten times as many of
-/// the block that was asked for. `option` is what the reader calls the offset.
+/// Whatever `show` found. Of each block of a conversation, `detail` characters are shown, and more of the block
+/// that was asked for. `option` is what the reader calls the offset.
 pub fn shown(shown: &Shown, detail: usize, option: &str) -> String {
     let resume = |command: &Option<String>| {
         command.iter().map(|command| format!("{} {}\n", paint(DIM, "Resume:"), inert(command))).collect::<String>()
     };
     match shown {
-        Shown::Block { id, session, task, conversation: events } => {
+        Shown::Block { id, session, task, conversation: events, focus } => {
             let task = task.iter().map(task_lines).collect::<String>();
             format!(
                 "{task}{} {}\n\n{}\n{}",
                 paint(DIM, "Session:"),
                 paint(ID, &session.id),
-                conversation(events, Some(*id), detail, option),
+                conversation::block(events, *id, focus, detail),
                 resume(&session.resume)
             )
         }
         Shown::Task { task: found, session, conversation: events } => {
             let resume = session.iter().map(|session| resume(&session.resume)).collect::<String>();
-            format!("{}{resume}\n{}", task(found), conversation(events, None, detail, option))
+            format!("{}{resume}\n{}", task(found), conversation(events, detail, option))
         }
         Shown::Session { session, tasks, conversation: events } => {
             let about = format!(
@@ -84,7 +86,7 @@ pub fn shown(shown: &Shown, detail: usize, option: &str) -> String {
                 paint(BOLD, &session.id),
                 paint(DIM, about),
                 resume(&session.resume),
-                conversation(events, None, detail, option)
+                conversation(events, detail, option)
             )
         }
         Shown::Learning { learning: found } => learning(found),

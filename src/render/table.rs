@@ -1,4 +1,6 @@
-use backstory_schemas::text::line;
+use std::collections::BTreeSet;
+
+use backstory_schemas::text::{head, line};
 use unicode_width::UnicodeWidthStr;
 
 use super::{DIM, paint};
@@ -17,4 +19,17 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
     let lines =
         rows.iter().map(|row| row.iter().enumerate().map(cell).collect::<Vec<_>>().join("  ").trim_end().to_owned());
     lines.enumerate().map(|(number, text)| if number == 0 { paint(DIM, text) } else { text } + "\n").collect()
+}
+
+/// The starts of sessions' ids, long enough to tell them apart.
+pub fn short_ids<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    const SHORTEST: usize = 8;
+    let ids: Vec<&str> = ids.collect();
+    let shorten = |id: &&'a str| {
+        // Some clients start an id with the time, so that only a UUID of version 4 is random from its start.
+        let is_random = id.parse::<uuid::Uuid>().is_ok_and(|id| id.get_version_num() == 4);
+        head(id, if is_random { SHORTEST } else { usize::MAX })
+    };
+    let short: Vec<&str> = ids.iter().map(shorten).collect();
+    if BTreeSet::from_iter(&short).len() == ids.len() { short } else { ids }
 }

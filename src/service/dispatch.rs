@@ -45,6 +45,8 @@ fn route(service: &Service, request: Request) -> Reply {
             ask(service, &call, Memory::search).inspect(|_| service.embedding.wake())
         }
         Request::Show(call) => ask_after_hooks(service, &call, Memory::show),
+        Request::Recap(call) => ask(service, &call, Memory::recap),
+        Request::Sessions(call) => ask(service, &call, Memory::sessions),
         Request::Projects(call) => ask(service, &call, |memory, _| Ok(memory.projects())),
         Request::Tasks(call) => ask(service, &call, Memory::tasks),
         Request::Why(call) => ask(service, &call, Memory::why),

@@ -87,9 +87,12 @@ fn an_agent_follows_ids_from_search_and_why() {
     let mut mcp = Mcp::new(&sandbox);
     let hits = mcp.call("search", json!({"query": "stampede", "kind": null})).unwrap();
     let why = mcp.call("why", json!({"target": "src/payments.rs:3"})).unwrap();
-    let shown = [&hits, &why].map(|answer| mcp.call("show", json!({"id": answer[..12]})).unwrap());
+    let ids = [hits.lines().nth(1).unwrap().trim(), &why].map(|line| &line[..12]);
+    let shown = ids.map(|id| mcp.call("show", json!({"id": id})).unwrap());
+    let lines = mcp.call("search", json!({"query": "max_retries|three times", "regex": true})).unwrap();
+    let recap = mcp.call("recap", json!({})).unwrap();
     let found = mcp.call("discover", json!({"expression": "(graph-search \"bank\")"})).unwrap();
-    insta::assert_snapshot!(sandbox.stable(&[hits, why, shown.join("\n---\n"), found].join("\n---\n")));
+    insta::assert_snapshot!(sandbox.stable(&[hits, why, shown.join("\n---\n"), lines, recap, found].join("\n---\n")));
 }
 
 #[test]
@@ -102,6 +105,8 @@ fn nothing_is_said_of_another_project() {
     let task = &sandbox.column(&["why", target], "task")[0];
     let mut mcp = Mcp::new(&sandbox);
     assert!(mcp.call("search", json!({"query": "stampede"})).unwrap().starts_with("Nothing"));
+    assert!(mcp.call("search", json!({"query": "stamp.de", "regex": true})).unwrap().starts_with("Nothing"));
+    assert!(mcp.call("recap", json!({})).unwrap().starts_with("No task"));
     assert!(mcp.call("why", json!({"target": target})).unwrap().starts_with("No recorded task"));
     assert!(mcp.call("show", json!({"id": task})).unwrap_err().starts_with("nothing in this project"));
 }
@@ -111,7 +116,9 @@ fn a_long_block_comes_in_parts() {
     let sandbox = shop();
     sandbox.index(&[&sandbox.session(1).user("Read it").reply(&format!("{}quokka", "filler ".repeat(700)))]);
     let (mut mcp, id) = (Mcp::new(&sandbox), &sandbox.column(&["search", "quokka"], "id")[0]);
-    assert!(mcp.call("show", json!({"id": id})).unwrap().ends_with("goes on at offset 3500"));
+    let first = mcp.call("show", json!({"id": id})).unwrap();
+    let (_, next) = first.rsplit_once("bytes more: show ").unwrap();
+    assert!(!first.contains("quokka") && mcp.call("show", json!({"id": next})).unwrap().contains("bytes before"));
     assert!(mcp.call("show", json!({"id": id, "offset": 3500})).unwrap().ends_with("quokka"));
     let list = mcp.call("discover", json!({"expression": "(range 0 50000)"})).unwrap();
     assert!(list.len() < 10_000 && list.contains("more left out"), "{}", list.len());
@@ -142,7 +149,7 @@ fn a_wrong_call_is_told_what_to_send() {
     let sandbox = shop();
     let mut mcp = Mcp::new(&sandbox);
     for (tool, arguments, expected) in [
-        ("search", json!({}), "search takes query (string, required), kind (string)"),
+        ("search", json!({}), "search takes query (string, required), regex (boolean)"),
         ("search", json!({"query": " "}), "query is empty"),
         ("search", json!({"query": "a", "limit": "many"}), "limit (integer)"),
         ("search", json!({"query": "a", "since": "soon"}), "an age such as 12h, 3d"),

@@ -1,6 +1,6 @@
 //! The JSON Schemas under `schemas/json` are those of the types. `UPDATE_SCHEMAS=1 cargo test` writes them anew.
 
-use backstory_schemas::{config, learning, moment, protocol, record, search, status, task, tool, usage};
+use backstory_schemas::{config, learning, moment, protocol, recap, record, search, status, task, tool, usage};
 use schemars::schema_for;
 
 #[test]
@@ -12,9 +12,11 @@ fn the_published_schemas_are_current() {
         ("hit", schema_for!(search::Hit)),
         ("learning", schema_for!(learning::Learning)),
         ("moment", schema_for!(moment::Moment)),
+        ("recap", schema_for!(recap::Recap)),
         ("record", schema_for!(record::Record)),
         ("request", schema_for!(protocol::Envelope<protocol::Request>)),
         ("send", schema_for!(status::Send)),
+        ("session", schema_for!(search::SessionSummary)),
         ("show", schema_for!(search::Shown)),
         ("status", schema_for!(status::Status)),
         ("task", schema_for!(task::Task)),

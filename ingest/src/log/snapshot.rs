@@ -33,9 +33,14 @@ impl Snapshot {
         &self.frames.generation
     }
 
+    /// Whether rows have since been erased from the frame at `offset`.
+    pub fn withholds(&self, offset: u64) -> bool {
+        self.frames.erased.get().is_some_and(|erased| erased.contains_key(&offset))
+    }
+
     /// None for a frame that is damaged, or from which rows have since been erased.
     pub fn frame(&self, offset: u64) -> Option<Frame> {
-        if self.frames.erased.get().is_some_and(|erased| erased.contains_key(&offset)) {
+        if self.withholds(offset) {
             return None;
         }
         Packed::read(&self.frames.file, offset, self.head)?.unpack().ok()

@@ -1,6 +1,12 @@
-//! The full-text index, in tantivy. It holds terms and where each block is in the log, and no text: excerpts are cut
-//! from the log, and phrases are checked there too, which spares the index its positions.
+//! The full-text index, in tantivy. It holds each block's terms and its place in the log, and the text of prose, which
+//! search reads to rank passages. Phrases are checked in the text, which spares the index its positions.
 
+mod block;
+mod document;
+mod role;
+mod schema;
+mod spelling;
+mod turns;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -9,60 +15,29 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use backstory_ingest::files;
-use backstory_ingest::log::session_hash;
-use backstory_schemas::Id;
-use backstory_schemas::event::{Body, Event};
-use backstory_schemas::record::{Action, Origin, SharedItem};
-use backstory_schemas::search::Kind;
-use backstory_schemas::task::Decision;
 use parking_lot::{Mutex, RwLock};
 use rayon::prelude::*;
 use tantivy::indexer::LogMergePolicy;
-use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
-use tantivy::{Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, TantivyDocument, Term};
+use tantivy::{Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Term};
 
-pub use self::view::{Block, Doc, View};
+pub use self::block::{Block, Doc};
+pub use self::document::indexed;
+use self::document::{Document, Originals, document};
+pub use self::role::{Role, line_number};
+use self::schema::{Column, TOKENIZER, schema};
+pub use self::turns::{Turn, Turns};
+pub use self::view::{Posting, Total, Totals, View};
 use crate::batch::Batch;
-use crate::frame::Address;
 use crate::projection::{Projection, Store};
-use crate::sessions::shared_owner;
-use crate::words::Lexicon;
 
-const TERMS: Field = Field::from_field_id(0);
-const ID: Field = Field::from_field_id(1);
-const COLUMNS: [&str; 5] = ["address", "owner", "kind", "time", "length"];
-
-/// BM25 gains little from further repeats. Code and listings are mostly repeats, so there a word counts once.
-const COUNTED_REPEATS: u32 = 3;
 /// A segment of this many blocks is not merged again: that would take memory and time, and search would gain little.
 const SETTLED_SEGMENT: usize = 15_000;
 const MEMORY_PER_THREAD: usize = 32 << 20;
 /// Tantivy queues documents by count and not by size, so a commit is what bounds the queue.
 const MAX_UNCOMMITTED_BYTES: usize = 48 << 20;
-
-/// What is indexed of an event: its id, owner, kind and text.
-pub fn indexed<'a>(origin: &Origin, event: &'a Event) -> Option<(Id, u64, Kind, std::borrow::Cow<'a, str>)> {
-    let Body::Action(action) = &event.body else {
-        return event.body.block().map(|(kind, text)| (event.id, session_hash(&origin.session), kind, text.into()));
-    };
-    let Action::Shared(shared) = &**action else { return None };
-    let text = match &shared.item {
-        SharedItem::Task { task, .. } => {
-            let said =
-                [&task.title, &task.prompt, &task.outcome].into_iter().chain(&task.follow_ups).chain(&task.files);
-            let noted = task
-                .trace
-                .iter()
-                .map(|finding| finding.text.clone())
-                .chain(task.decisions.iter().map(Decision::sentence));
-            said.cloned().chain(noted).collect::<Vec<_>>().join("\n").into()
-        }
-        SharedItem::Learning { lesson } => lesson.text.as_str().into(),
-        SharedItem::Tool { .. } => return None,
-    };
-    Some((shared.id, session_hash(&shared_owner(&shared.repository)), Kind::Shared, text))
-}
+/// Past this many, the outputs seen so far are forgotten, and each is indexed once more when it comes again.
+const MAX_ORIGINALS: usize = 200_000;
 
 struct Open {
     index: Index,
@@ -73,6 +48,7 @@ struct Open {
     uncommitted_bytes: usize,
     /// The cursor that the last commit holds.
     committed: u64,
+    originals: Originals,
 }
 
 pub struct Text {
@@ -93,11 +69,12 @@ impl Text {
     }
 
     fn adopt(&self, index: Index, stamp: &str, cursor: u64) -> Result<Open> {
-        index.tokenizers().register("terms", Spaces::default());
+        index.tokenizers().register(TOKENIZER, Spaces::default());
         let reader: IndexReader = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?;
         *self.view.write() = Some(View::new(reader.searcher(), None)?.into());
         self.cursor.store(cursor, Ordering::Release);
-        Ok(Open { index, reader, stamp: stamp.into(), writer: None, uncommitted_bytes: 0, committed: cursor })
+        let (stamp, originals) = (stamp.into(), Originals::default());
+        Ok(Open { index, reader, stamp, writer: None, uncommitted_bytes: 0, committed: cursor, originals })
     }
 
     fn commit(&self, open: &mut Open) -> Result<()> {
@@ -154,16 +131,8 @@ impl Store for Text {
     fn create(&self, stamp: &str) -> Result<()> {
         let mut open = self.open.lock();
         files::create_private_dir(&self.folder)?;
-        let indexing = TextFieldIndexing::default().set_tokenizer("terms").set_fieldnorms(false);
-        let mut schema = Schema::builder();
-        schema.add_text_field(
-            "terms",
-            TextOptions::default().set_indexing_options(indexing.set_index_option(IndexRecordOption::WithFreqs)),
-        );
-        schema.add_u64_field("id", FAST | INDEXED);
-        COLUMNS.iter().for_each(|column| _ = schema.add_u64_field(column, FAST));
         let settings = IndexSettings { docstore_compress_dedicated_thread: false, ..IndexSettings::default() };
-        let index = Index::builder().schema(schema.build()).settings(settings).create_in_dir(&self.folder)?;
+        let index = Index::builder().schema(schema()).settings(settings).create_in_dir(&self.folder)?;
         *open = Some(self.adopt(index, stamp, 0)?);
         Ok(())
     }
@@ -191,6 +160,7 @@ impl Store for Text {
             let settled = if open.committed < self.cursor() { self.commit(open) } else { Ok(()) };
             if settled.is_ok() {
                 open.writer.take().map(IndexWriter::wait_merging_threads);
+                open.originals = Originals::default();
                 // Reading anew unmaps what merges have replaced and what searches have touched.
                 drop(self.refresh(open));
             }
@@ -204,48 +174,38 @@ impl Projection for Text {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
-    /// It holds addresses, and the log withholds what was erased.
+    /// A search reads no block whose frame the log withholds.
     fn hiding(&self) -> &'static str {
         ""
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {
-        let document = |origin: &Origin, (address, event): &(Address, Event)| {
-            let (id, owner, kind, text) = indexed(origin, event)?;
-            let terms = Lexicon::spell(
-                &text,
-                if matches!(kind, Kind::ToolInput | Kind::ToolResult) { 1 } else { COUNTED_REPEATS },
-            );
-            let mut document = TantivyDocument::with_capacity(terms.len() + 64);
-            document.add_text(TERMS, &terms);
-            let values = [id.bits(), address.0, owner, kind as u64, event.time.0.max(0) as u64, text.len() as u64];
-            (ID.field_id()..)
-                .zip(values)
-                .for_each(|(field, value)| document.add_u64(Field::from_field_id(field), value));
-            Some((document, terms.len() + 64, (kind == Kind::Shared).then_some(id)))
-        };
-        let frames = batch.frames.par_iter();
-        let documents: Vec<_> = frames
-            .flat_map_iter(|frame| frame.events.iter().filter_map(|event| document(&frame.origin, event)))
-            .collect();
         let mut open = self.open.lock();
         let open = open.as_mut().context("the text index is not open")?;
-        for (document, bytes, replaces) in documents {
+        // If this batch fails, none of its outputs may count as indexed.
+        let originals = std::mem::take(&mut open.originals);
+        let documents = batch.frames.par_iter().flat_map_iter(|frame| {
+            frame.events.iter().filter_map(|(address, event)| document(&frame.origin, *address, event, &originals))
+        });
+        for Document { fields, bytes, replaces } in documents.collect::<Vec<_>>() {
             if let Some(id) = replaces {
-                open.writer()?.delete_term(Term::from_field_u64(ID, id.bits()));
+                open.writer()?.delete_term(Term::from_field_u64(Column::Id.field(), id.bits()));
             }
-            open.writer()?.add_document(document)?;
+            open.writer()?.add_document(fields)?;
             open.uncommitted_bytes += bytes;
+        }
+        if originals.lock().len() <= MAX_ORIGINALS {
+            open.originals = originals;
         }
         self.cursor.store(batch.end, Ordering::Release);
         if open.uncommitted_bytes > MAX_UNCOMMITTED_BYTES { self.commit(open) } else { Ok(()) }
     }
 }
 
-/// Splits what [`Lexicon::spell`] joined.
+/// Splits what `Lexicon::spell` joined.
 #[derive(Clone, Default)]
 struct Spaces(Token);
 

@@ -108,14 +108,18 @@ pub fn each_word_with_terms(text: &str, mut visit: impl FnMut(Range<usize>, &[Te
     Lexicon::read(text, |place, _, terms| visit(place, terms));
 }
 
+/// The same, and with whether the word can tell a topic.
+pub fn each_word_with_topic(text: &str, mut visit: impl FnMut(Range<usize>, &[Term], bool)) {
+    Lexicon::read(text, |place, known, terms| {
+        let is_topical = !known.is_stop_word && place.len() > 1;
+        visit(place, terms, is_topical);
+    });
+}
+
 /// The terms of the words that can tell a topic, in order and with repeats.
 pub fn topical_terms(text: &str) -> Vec<Term> {
     let mut found = Vec::new();
-    Lexicon::read(text, |place, known, terms| {
-        if !known.is_stop_word && place.len() > 1 {
-            found.extend(terms);
-        }
-    });
+    each_word_with_topic(text, |_, terms, is_topical| found.extend(if is_topical { terms } else { &[] }));
     found
 }
 

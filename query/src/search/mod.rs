@@ -1,212 +1,176 @@
-//! Search: words, meaning and the session around a block, blended as scores rather than ranks.
+//! Search: finding the passages that answer a query.
+//!
+//! 1. [`words`] scores every block and session from the index, and [`meaning`] finds the blocks nearest by vectors.
+//! 2. [`shortlist`] weighs the best of those with their turns and sessions, still without reading any text.
+//! 3. The most promising are read and [`cut`] into passages, which [`ranking`] scores by their [`features`].
+//! 4. [`hits`] groups the blocks by task.
+//!
+//! None of these steps knows how many hits are wanted, so pages never overlap. Beyond the blocks that were ranked by
+//! their passages come the rest of the shortlist, and then all other matches.
 
-mod excerpt;
+mod absent;
+mod command;
+mod cues;
+mod cut;
+mod features;
+mod hits;
+mod lines;
+mod meaning;
 mod parse;
+mod passage;
 mod period;
-mod rank;
+mod ranking;
+mod scope;
+mod shortlist;
 mod words;
 
-use anyhow::{Result, bail, ensure};
-use backstory_ingest::log::{Frame, Snapshot};
-use backstory_ingest::sources;
-use backstory_projector::text::{Doc, View, indexed};
-use backstory_projector::vectors::Window;
-use backstory_schemas::event::{Body, Via};
-use backstory_schemas::record::{Action, SharedItem};
-use backstory_schemas::search::{Hit, Kind, Mode, Search};
-use backstory_schemas::text::head;
-use backstory_schemas::{Time, hash};
-use rustc_hash::{FxHashMap, FxHashSet};
+use anyhow::{Result, ensure};
+use backstory_projector::text::{Doc, View};
+use backstory_schemas::search::{Found, Mode, Search};
+use rustc_hash::FxHashSet;
 
+use self::hits::Hits;
+use self::meaning::Meaning;
 use self::parse::Query;
-use self::rank::{Candidate, rank};
+use self::ranking::{Ranked, Ranking, Read};
+use self::scope::Scope;
+use self::shortlist::{Candidate, Shortlist};
+use self::words::Matches;
 use crate::Memory;
-use crate::projects::resume_command;
+use crate::texts::Texts;
 
 const MAX_QUERY_BYTES: usize = 64 << 10;
-/// The model reads this much of a query.
-const EMBEDDED_BYTES: usize = 1000;
-/// Below this cosine, a block that shares no word with the query is not about it.
-const RELATED: f32 = 0.35;
-/// How many blocks each of the two searches puts forward, beyond the limit.
-const CANDIDATES: usize = 100;
+/// How many blocks of prose are ranked by their passages, for a sentence and for keywords.
+const PROSE_FOR_A_SENTENCE: usize = 32;
+const PROSE_FOR_KEYWORDS: usize = 12;
+/// Code and output take ten times as long to read. More of them are read only where there is too little prose.
+const CODE_READ: usize = 4;
+const FEWEST_READ: usize = 10;
+/// What a screen shows if much of the query stands nowhere, since the hits are then about something else.
+const HITS_IN_DOUBT: usize = 3;
 
-/// Which blocks a search may return.
-struct Scope<'a> {
-    search: &'a Search,
-    owners: Option<FxHashSet<u64>>,
-}
-
-impl Scope<'_> {
-    fn has_owner(&self, owner: u64) -> bool {
-        self.owners.as_ref().is_none_or(|owners| owners.contains(&owner))
-    }
-
-    fn has(&self, kind: Kind, time: impl Fn() -> Time) -> bool {
-        let Search { kinds, since, until, .. } = self.search;
-        (kinds.is_empty() || kinds.contains(&kind))
-            && since.is_none_or(|since| time() >= since)
-            && until.is_none_or(|until| time() < until)
-    }
+/// One search, once the index has been asked.
+struct Searching<'a> {
+    memory: &'a Memory,
+    view: &'a View,
+    scope: &'a Scope<'a>,
+    query: &'a Query,
+    matches: Matches,
+    meaning: Option<Meaning>,
+    texts: Texts<'a>,
 }
 
 impl Memory {
-    pub fn search(&self, search: &Search) -> Result<Vec<Hit>> {
-        self.check_filters(search.agent.as_deref(), search.since, search.until)?;
+    pub fn search(&self, search: &Search) -> Result<Found> {
         ensure!(search.query.len() <= MAX_QUERY_BYTES, "the query is longer than 64 KB: search for a part of it");
-        let owners =
-            self.owner_hashes(search.project.as_deref(), search.session.as_deref(), search.agent.as_deref())?;
-        let (scope, view) = (Scope { search, owners }, self.projections.text.view()?);
-        let query = Query::parse(&search.query, &view)?;
-        let meaning = || self.by_meaning(&scope, &query);
+        let (scope, view) = (&Scope::of(self, search)?, &*self.projections.text.view()?);
+        if search.mode == Mode::Regex {
+            return lines::search(self, view, scope);
+        }
+        let query = &Query::parse(&search.query, view)?;
+        let by_words = || words::matches(view, query, scope);
         let (matches, meaning) = match search.mode {
-            Mode::Text => (words::matches(&view, &query, &scope)?, None),
-            Mode::Semantic => (words::Matches::default(), Some(meaning()?)),
+            Mode::Semantic => (Matches::default(), Some(Meaning::of(self, scope)?)),
             // A query for one identifier or an exact phrase has no meaning to look for.
-            Mode::Hybrid if query.is_literal || self.settings().vectors.is_none() => {
-                (words::matches(&view, &query, &scope)?, None)
-            }
-            Mode::Hybrid => std::thread::scope(|threads| {
-                let matches = threads.spawn(|| words::matches(&view, &query, &scope));
-                let meaning = meaning().ok();
+            Mode::Hybrid if !query.is_literal && self.settings().vectors.is_some() => std::thread::scope(|threads| {
+                let matches = threads.spawn(by_words);
+                let meaning = Meaning::of(self, scope).ok().filter(|meaning| !meaning.nearest.is_empty());
                 anyhow::Ok((matches.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, meaning))
             })?,
+            _ => (by_words()?, None),
         };
-        // A phrase is checked only as blocks are read, so any of the matches may be needed.
-        let wanted = if query.phrases.is_empty() { search.limit.saturating_add(CANDIDATES) } else { usize::MAX };
-        let candidate = |(doc, words)| (doc, Candidate { words, ..Candidate::default() });
-        let mut candidates: FxHashMap<Doc, Candidate> = matches.best(wanted).into_iter().map(candidate).collect();
-        if let Some(Meaning { nearest, similarity }) = &meaning {
-            candidates.iter_mut().for_each(|(doc, candidate)| candidate.cosine = similarity(view.id(*doc)));
-            for (cosine, window) in nearest.iter().rev() {
-                let Some(doc) = view.find(window.block)? else { continue };
-                let words = matches.score(doc);
-                if words > 0.0 || *cosine >= RELATED || (search.mode == Mode::Semantic && *cosine >= RELATED / 2.0) {
-                    candidates
-                        .insert(doc, Candidate { words, cosine: Some(*cosine), window: window.span.start as usize });
-                }
-            }
-        }
-        let ranked = rank(&view, &query, &matches, candidates);
-        let mut reader = Reader {
-            memory: self,
-            log: self.log.snapshot(),
-            view: &view,
-            query: &query,
-            frames: Vec::new(),
-            prompts: FxHashMap::default(),
-        };
-        ranked
-            .into_iter()
-            .filter_map(|(score, doc, window)| reader.hit(doc, score, window).transpose())
-            .take(search.limit)
-            .collect()
-    }
-
-    fn by_meaning(&self, scope: &Scope, query: &Query) -> Result<Meaning> {
-        let settings = self.settings();
-        let Some(vectors) = &settings.vectors else {
-            bail!("vectors are turned off: set vectors.enabled, or use `--mode text`")
-        };
-        let Some(space) = self.projections.vectors.space(vectors)? else {
-            bail!("the model is not downloaded: `backstory status` says why, and `--mode text` works without it")
-        };
-        let vector = space.embed(head(&query.text, EMBEDDED_BYTES))?;
-        let owners = scope.owners.as_ref().map(|owners| Vec::from_iter(owners.iter().copied()));
-        let accepts = |window: &Window| scope.has(window.kind, || window.time);
-        let is_narrowed = !scope.search.kinds.is_empty() || scope.search.since.or(scope.search.until).is_some();
-        let nearest = space.nearest(
-            &vector,
-            scope.search.limit.saturating_add(CANDIDATES),
-            owners.as_deref(),
-            is_narrowed.then_some(&accepts),
-        );
-        Ok(Meaning { nearest, similarity: Box::new(move |block| space.similarity(block, &vector)) })
+        let texts = Texts::new(view, self.log.snapshot());
+        Searching { memory: self, view, scope, query, matches, meaning, texts }.answer()
     }
 }
 
-struct Meaning {
-    /// Closest first.
-    nearest: Vec<(f32, Window)>,
-    similarity: Box<dyn Fn(backstory_schemas::Id) -> Option<f32> + Send>,
-}
+impl Searching<'_> {
+    fn answer(mut self) -> Result<Found> {
+        let Self { memory, view, scope, query, .. } = self;
+        let (search, program_runs) = (scope.search, &FxHashSet::default());
+        let (matches, meaning) = (&self.matches, self.meaning.as_ref());
+        let candidates = Shortlist { view, query, scope, matches, meaning, program_runs }.candidates()?;
+        let mut listed: FxHashSet<Doc> = candidates.iter().map(|candidate| candidate.doc).collect();
+        let (blocks, unread) = self.read_most_promising(candidates)?;
 
-/// Turns ranked blocks into hits.
-struct Reader<'a> {
-    memory: &'a Memory,
-    log: Snapshot,
-    view: &'a View,
-    query: &'a Query,
-    /// The latest few, since hits cluster.
-    frames: Vec<Frame>,
-    /// The prompts returned so far, and whether each was queued.
-    prompts: FxHashMap<u64, bool>,
-}
-
-impl Reader<'_> {
-    const KEPT_FRAMES: usize = 32;
-
-    fn hit(&mut self, doc: Doc, score: f32, window: usize) -> Result<Option<Hit>> {
-        let (id, address) = (self.view.id(doc), self.view.address(doc));
-        if self.frames.iter().all(|frame| frame.offset != address.frame()) {
-            self.frames.truncate(Self::KEPT_FRAMES);
-            self.frames.splice(0..0, self.log.frame(address.frame()));
-        }
-        let Some(frame) = self.frames.iter().find(|frame| frame.offset == address.frame()) else { return Ok(None) };
-        let events = frame
-            .row(address.row())
-            .and_then(|row| sources::events(&frame.origin, row).ok())
-            .map(|(events, _)| events)
-            .unwrap_or_default();
-        let mut blocks = events.iter().filter_map(|event| Some((event, indexed(&frame.origin, event)?)));
-        let Some((event, (_, owner, kind, text))) = blocks.find(|(_, (block, ..))| *block == id) else {
-            return Ok(None);
+        let mut hits = Hits::new(memory, query, search);
+        let ranking = Ranking { query, with_meaning: self.meaning.is_some(), blocks };
+        let (ranked, screenful) = ranking.rank(|candidate| hits.is_reversed(candidate))?;
+        let absent = self.absent_words()?;
+        let limit = match search.limit {
+            0 if absent.len() * 3 >= query.words.len().max(1) => HITS_IN_DOUBT,
+            0 => screenful,
+            limit => limit,
         };
-        let Some((text, highlights)) = excerpt::cut(&text, self.query, window) else { return Ok(None) };
-        // A prompt that was queued is stored again when the agent gets to it.
-        if let Body::Prompt { text, via } = &event.body
-            && self
-                .prompts
-                .insert(hash([&frame.origin.session, text]), *via == Via::Queued)
-                .is_some_and(|queued| queued || *via == Via::Queued)
-        {
-            return Ok(None);
+        // The hit after the last tells whether there are more.
+        let wanted = search.offset.saturating_add(limit).saturating_add(1);
+        ranked.into_iter().for_each(|ranked| hits.push(ranked));
+        self.read_on(&mut hits, wanted, unread)?;
+        if hits.len() < wanted {
+            let others = self.others(&mut listed)?;
+            self.read_on(&mut hits, wanted, others.into_iter().map(|doc| Candidate::without_evidence(view, doc)))?;
         }
-        let projections = &self.memory.projections;
-        let project = projections
-            .sessions
-            .projects()
-            .owner_with_hash(owner)
-            .map(|(_, project)| project.root.clone())
-            .unwrap_or_default();
-        let (session, agent) = (frame.origin.session.clone(), frame.origin.agent.clone());
-        let mut hit = Hit {
-            id,
-            session,
-            task: None,
-            title: None,
-            project,
-            agent,
-            author: None,
-            kind,
-            time: event.time,
-            text,
-            highlights,
-            score,
-            resume: None,
-        };
-        if let Body::Action(action) = &event.body
-            && let Action::Shared(shared) = &**action
-        {
-            hit.author = Some(shared.author.clone());
-            if let SharedItem::Task { task, .. } = &shared.item {
-                (hit.task, hit.title, hit.session, hit.agent) =
-                    (Some(id), Some(task.title.clone()), task.session.clone(), task.agent.clone());
+
+        let mut found = Found { absent, ..hits.page(limit, self.meaning.is_some())? };
+        if search.offset == 0 && search.kinds.is_empty() {
+            found.command = self.last_command();
+        }
+        Ok(found)
+    }
+
+    /// None if the block has nothing to show.
+    fn read(&mut self, candidate: Candidate) -> Result<Option<Read>> {
+        let Some(text) = self.texts.text(candidate.doc)? else { return Ok(None) };
+        let passages = passage::passages(&text, &candidate, self.query, &self.matches);
+        Ok((!passages.is_empty()).then_some(Read { candidate, text, passages }))
+    }
+
+    /// Returns the blocks that were read, and the candidates that are left.
+    fn read_most_promising(&mut self, candidates: Vec<Candidate>) -> Result<(Vec<Read>, Vec<Candidate>)> {
+        let all_prose = candidates.iter().filter(|candidate| candidate.block.role.is_prose()).count();
+        let mut prose = if self.query.is_sentence { PROSE_FOR_A_SENTENCE } else { PROSE_FOR_KEYWORDS };
+        let mut code = CODE_READ.max(FEWEST_READ.saturating_sub(all_prose));
+        let (mut blocks, mut unread) = (Vec::new(), Vec::new());
+        for candidate in candidates {
+            let room = if candidate.block.role.is_prose() { &mut prose } else { &mut code };
+            if *room == 0 {
+                unread.push(candidate);
+            } else if let Some(read) = self.read(candidate)? {
+                *room -= 1;
+                blocks.push(read);
             }
-        } else {
-            (hit.task, hit.title) = projections.tasks.at(&hit.session, hit.time)?.unzip();
-            hit.resume = projections.sessions.get(&hit.session).and_then(|session| resume_command(&session));
         }
-        Ok(Some(hit))
+        Ok((blocks, unread))
+    }
+
+    /// Adds `candidates` in their order, each with its best passage, until there are `wanted` hits.
+    fn read_on(
+        &mut self,
+        hits: &mut Hits,
+        wanted: usize,
+        candidates: impl IntoIterator<Item = Candidate>,
+    ) -> Result<()> {
+        for candidate in candidates {
+            if hits.len() >= wanted {
+                break;
+            }
+            let Some(read) = self.read(candidate)? else { continue };
+            let scores = read.passages.iter().map(|passage| passage.features.score(self.meaning.is_some()));
+            let (best, score) = scores.enumerate().min_by(|a, b| b.1.total_cmp(&a.1)).unwrap_or_default();
+            hits.push(Ranked { read, shown: vec![best], score });
+        }
+        Ok(())
+    }
+
+    /// The matches that are not yet `listed`, best first.
+    fn others(&self, listed: &mut FxHashSet<Doc>) -> Result<Vec<Doc>> {
+        let by_words = self.matches.best(self.view, usize::MAX, |found| !listed.contains(&found.doc));
+        let mut others: Vec<Doc> = by_words.into_iter().map(|found| found.doc).collect();
+        if let Some(meaning) = self.meaning.as_ref().filter(|_| self.scope.search.mode == Mode::Semantic) {
+            for (_, window) in meaning.nearest.iter().filter(|(cosine, _)| *cosine >= meaning.floor) {
+                others.extend(self.view.find(window.block)?.filter(|doc| listed.insert(*doc)));
+            }
+        }
+        Ok(others)
     }
 }

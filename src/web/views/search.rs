@@ -49,9 +49,10 @@ pub fn search(app: &App, params: &Params) -> Result<Page> {
         since: params.since()?,
         until: params.until()?,
         limit: params.offset()? + PAGE + 1,
+        ..Search::default()
     };
     let (hits, pager) =
-        parts::paged(if query.is_empty() { Vec::new() } else { app.client.call(search)? }, params, PAGE)?;
+        parts::paged(if query.is_empty() { Vec::new() } else { app.client.call(search)?.hits }, params, PAGE)?;
     let modes = [(Mode::Text, "Words only"), (Mode::Semantic, "Meaning only")];
     let menus = [
         Filter::project(app, params)?,

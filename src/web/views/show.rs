@@ -104,7 +104,7 @@ pub fn show(app: &App, params: &Params) -> Result<Page> {
             Ok(Page::new("Tasks", TaskView { task, session: session.clone(), conversation }).titled(&task.title))
         }
         Shown::Session { session, tasks, conversation } => in_session(session, tasks, conversation, None),
-        Shown::Block { id, session, task, conversation } => {
+        Shown::Block { id, session, task, conversation, .. } => {
             in_session(session, task.as_slice(), conversation, Some(*id))
         }
         Shown::Learning { learning } => {
