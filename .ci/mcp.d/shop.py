@@ -22,6 +22,7 @@ FILES = {
 CALLS: list[tuple[str, dict[str, object], str]] = [
     ("search", {"query": "stampede"}, "a fixed delay would stampede"),
     ("show", {"id": SESSION}, "Buying now retries"),
+    ("recap", {}, "Make buying retry"),
     ("why", {"target": "shop/buy.py:5"}, "Make buying retry"),
     ("add_fact", {"text": "The gateway listens on port 8443", "kind": "endpoint"}, "by an agent"),
     ("add_episode", {"text": "The gateway refused bursts, so calls are spaced", "kind": "workaround"}, "by an agent"),

@@ -6,11 +6,20 @@ use std::sync::Arc;
 use anyhow::Result;
 use backstory_projector::learnings::{Home, Statement, Statements, merge};
 use backstory_projector::sessions::{Project, Projects};
-use backstory_schemas::learning::{Learning, LearningFilter, Source, Standing, Trigger, Verdict, Voice};
+use backstory_projector::words;
+use backstory_schemas::learning::{Learning, LearningFilter, Lesson, Source, Standing, Trigger, Verdict, Voice};
 use backstory_schemas::{Id, Time};
 use rustc_hash::FxHashMap;
 
 use crate::Memory;
+
+fn has_words(lesson: &Lesson, wanted: &str) -> bool {
+    let text = lesson.triggers.iter().fold(lesson.text.clone(), |text, trigger| format!("{text}\n{trigger}"));
+    let (terms, lower) = (words::term_set(&text), text.to_lowercase());
+    let has =
+        |word: &str| lower.contains(&word.to_lowercase()) || words::coverage(&words::term_set(word), &terms) == 1.0;
+    wanted.split_whitespace().all(has)
+}
 
 /// Where a learning holds.
 #[derive(Clone)]
@@ -147,6 +156,7 @@ impl Memory {
             let current = matches!(learning.standing, Standing::Active | Standing::Suggested);
             (filter.all || current) && filter.kind.is_none_or(|kind| kind == learning.lesson.kind)
         });
+        learnings.retain(|learning| filter.words.is_empty() || has_words(&learning.lesson, &filter.words));
         learnings.sort_by_key(|learning| std::cmp::Reverse((learning.lesson.golden, learning.time, learning.id)));
         learnings.truncate(filter.limit.unwrap_or(usize::MAX));
         Ok(learnings)

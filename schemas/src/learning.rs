@@ -184,6 +184,8 @@ data! {
         /// Any directory of the project. Global learnings are included.
         pub project: Option<String>,
         pub kind: Option<LearningKind>,
+        /// Only those whose text or triggers have all these words, in any inflection or as a part of a word.
+        pub words: String,
         /// Include the rejected and the superseded.
         pub all: bool,
         pub limit: Option<usize>,

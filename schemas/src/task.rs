@@ -157,6 +157,9 @@ data! {
         pub cwd: String,
         /// `FILE`, `FILE:LINE` or a commit.
         pub target: String,
+        /// Say nothing of another project than that of `cwd`, even if the path leads into one.
+        #[serde(default)]
+        pub confined: bool,
     }
 
     /// A task behind some code.

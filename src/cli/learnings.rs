@@ -53,6 +53,8 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct List {
+    /// Only those that have all these words
+    words: Vec<String>,
     /// Only this project's, and the global ones
     #[arg(long, short, value_name = "DIR", value_parser = filters::project)]
     project: Option<String>,
@@ -165,8 +167,9 @@ fn find(context: &Context, id: Id) -> Result<Option<Learning>> {
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     let (id, change) = match args.command.unwrap_or(Command::List(args.list)) {
-        Command::List(List { project, kind, all, limit }) => {
-            let learnings = context.client.call(LearningFilter { project, kind, all, limit })?;
+        Command::List(List { words, project, kind, all, limit }) => {
+            let learnings =
+                context.client.call(LearningFilter { project, kind, words: words.join(" "), all, limit })?;
             let any = LearningFilter { all: true, limit: Some(1), ..LearningFilter::default() };
             let none = match learnings.is_empty() && context.client.call(any)?.is_empty() {
                 true => "Nothing has been learned yet. `backstory remember` stores a rule.",

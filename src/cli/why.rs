@@ -17,7 +17,7 @@ pub struct Args {
 
 pub fn run(context: &Context, Args { target }: Args) -> Result<Outcome> {
     let cwd = context.cwd()?;
-    let found = context.client.call(Why { cwd: cwd.clone(), target: target.clone() })?;
+    let found = context.client.call(Why { cwd: cwd.clone(), target: target.clone(), confined: false })?;
     if !found.is_empty() {
         return context.report(&found, |found| render::provenance(found));
     }

@@ -127,13 +127,8 @@ pub struct Why {
 impl Arguments for Why {
     fn run(self, project: &Project) -> Result<String> {
         let target = required("target", self.target)?;
-        let mut found = project.client.call(task::Why { cwd: project.cwd.clone(), target })?;
-        // A path may lead into another project, of which an agent is told nothing.
-        let is_own = |task: String| {
-            let show = search::Show { id: task, project: Some(project.cwd.clone()), ..search::Show::default() };
-            project.client.call(show).map(|shown| shown.is_some())
-        };
-        if !found.first().map_or(Ok(false), |best| is_own(best.task.to_string()))? {
+        let mut found = project.client.call(task::Why { cwd: project.cwd.clone(), target, confined: true })?;
+        if found.is_empty() {
             return Ok("No recorded task of this project is behind that. Try the whole file, or search.".into());
         }
         found.truncate(MAX_TASKS);

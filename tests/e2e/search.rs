@@ -164,3 +164,30 @@ fn show_prints_the_part_around_a_hit_and_the_rest_on_request() {
     assert_eq!(sandbox.ok(&["show", &reference, "--full"]).matches("goes on about").count(), 60);
     assert_eq!(sandbox.json(&["show", &format!("{reference}x")]), json!([]));
 }
+
+#[test]
+fn learnings_are_searched_by_their_words() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["remember", "Amounts are stored in cents"]);
+    sandbox.ok(&["remember", "--command", "pnpm *", "Install with a frozen lockfile"]);
+    for (words, found) in [(&["storing", "CENT"][..], 1), (&["pnpm"], 1), (&["lock"], 1), (&["cents", "lockfile"], 0)] {
+        assert_eq!(sandbox.column(&[&["learnings"], words].concat(), "id").len(), found, "{words:?}");
+    }
+}
+
+#[test]
+fn a_reversal_is_shown_as_one_and_what_holds_comes_first() {
+    let sandbox = Sandbox::new();
+    let (ten, sixty) = ("const SESSION_TIMEOUT_MINUTES: u32 = 10;", "const SESSION_TIMEOUT_MINUTES: u32 = 60;");
+    let change = |number, old, new, reply| {
+        sandbox.session(number).user("Change the session timeout").edit("src/auth.rs", old, new).reply(reply)
+    };
+    sandbox.write("src/auth.rs", ten);
+    sandbox.index(&[
+        &change(1, ten, sixty, "The session timeout is sixty minutes."),
+        &change(2, sixty, ten, "The session timeout is ten minutes."),
+    ]);
+    let screen = sandbox.ok(&["search", "how long is the session timeout"]);
+    let (current, reversed) = screen.split_once("reverted by task").unwrap_or_else(|| panic!("{screen}"));
+    assert!(current.contains("ten minutes") && reversed.contains("sixty minutes"), "{screen}");
+}

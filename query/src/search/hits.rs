@@ -130,8 +130,9 @@ impl<'a> Hits<'a> {
 
     fn state_of(&mut self, task: Id) -> Result<Option<TaskState>> {
         if !self.tasks.contains_key(&task) {
-            let state =
-                |stored: StoredTask| anyhow::Ok(TaskState { held: stored.task.held, status: stored.task.status });
+            let state = |stored: StoredTask| {
+                anyhow::Ok(TaskState { held: self.memory.held(&stored)?, status: stored.task.status })
+            };
             let state = self.memory.local_task(task)?.map(state).transpose()?;
             self.tasks.insert(task, state);
         }

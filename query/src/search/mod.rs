@@ -87,7 +87,7 @@ impl Memory {
 impl Searching<'_> {
     fn answer(mut self) -> Result<Found> {
         let Self { memory, view, scope, query, .. } = self;
-        let (search, program_runs) = (scope.search, &FxHashSet::default());
+        let (search, program_runs) = (scope.search, &*memory.projections.tasks.program_runs()?);
         let (matches, meaning) = (&self.matches, self.meaning.as_ref());
         let candidates = Shortlist { view, query, scope, matches, meaning, program_runs }.candidates()?;
         let mut listed: FxHashSet<Doc> = candidates.iter().map(|candidate| candidate.doc).collect();

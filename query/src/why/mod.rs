@@ -58,6 +58,9 @@ impl Memory {
         let mut here = site(&why.cwd);
         if within(&path, &here.tree).is_none() || self.settings().policy.checkout(folder).is_some() {
             here = site(folder);
+            if why.confined && here.project.root != site(&why.cwd).project.root {
+                return Ok(Vec::new());
+            }
         }
         let file = within(&path, &here.tree).unwrap_or(name);
         ensure!(!Path::new(&path).is_dir(), "{name} is a folder: name a file, or run `backstory tasks --file {name}`");

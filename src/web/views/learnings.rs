@@ -25,8 +25,12 @@ struct Learnings<'a> {
 }
 
 pub fn learnings(app: &App, params: &Params) -> Result<Page> {
-    let filter =
-        LearningFilter { project: params.given("project"), kind: params.parsed("kind")?, all: true, limit: None };
+    let filter = LearningFilter {
+        project: params.given("project"),
+        kind: params.parsed("kind")?,
+        all: true,
+        ..LearningFilter::default()
+    };
     let (standing, changed): (Option<Standing>, Option<Id>) = (params.parsed("standing")?, params.parsed("changed")?);
     let (mut found, words) = (app.client.call(filter)?, params.get("q").to_lowercase());
     found.retain(|learning| {
