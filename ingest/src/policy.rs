@@ -1,12 +1,15 @@
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use backstory_schemas::config::Config;
-use backstory_schemas::record::{Checkout, Origin};
+use backstory_schemas::event::{Body, Event};
+use backstory_schemas::record::{Action, Checkout, Origin};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+use crate::log::{Row, Run, StoredRow};
 use crate::redact::Redactor;
-use crate::repository;
+use crate::{repository, sources};
 
 /// What may be stored. Every way into the log takes one.
 pub struct Policy {
@@ -56,9 +59,29 @@ impl Policy {
             && (listed(directory) || self.checkout(directory).is_some_and(|checkout| listed(&checkout.root)))
     }
 
-    pub(crate) fn mask_origin(&self, origin: &mut Origin) {
+    /// Masks what a row's text alone does not settle: its origin, and a `<private>` that nothing closes. That hides the
+    /// rest of what a user wrote, but it is only a word in what tools print, as macOS logs do, and agents quote.
+    pub(crate) fn finish_masking(&self, Run { origin, rows }: &mut Run) {
         for field in [&mut origin.thread, &mut origin.cwd, &mut origin.branch, &mut origin.model] {
-            *field = self.redactor.text(field).into_owned();
+            if let Cow::Owned(masked) = self.redactor.text(field) {
+                *field = masked;
+            }
+        }
+        for row in rows {
+            if let Some(hidden) = row.json.without_unclosed_private().filter(|_| may_be_the_users(origin, row)) {
+                row.json = hidden;
+            }
         }
     }
+}
+
+fn may_be_the_users(origin: &Origin, row: &Row) -> bool {
+    let stored = StoredRow { key: row.key, time: row.time, json: row.json.as_str() };
+    let (events, _) = sources::events(origin, stored).unwrap_or_default();
+    let is_users = |event: &Event| match &event.body {
+        Body::Prompt { .. } => true,
+        Body::Action(action) => matches!(**action, Action::Learned(_)),
+        _ => false,
+    };
+    events.is_empty() || events.iter().any(is_users)
 }

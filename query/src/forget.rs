@@ -1,9 +1,11 @@
 //! Which rows a `forget` takes.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+mod matching;
 
-use anyhow::{Result, ensure};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
 use backstory_ingest::log::{Erasure, Frame, StoredRow, TOMBSTONES, session_hash};
 use backstory_ingest::sources;
 use backstory_projector::sessions::Projects;
@@ -12,64 +14,44 @@ use backstory_schemas::record::{Action, Origin, SELF};
 use backstory_schemas::status::{Forgotten, ForgottenSession, Selection};
 use backstory_schemas::{Id, Time};
 use rayon::prelude::*;
-use regex::{Regex, RegexBuilder};
 use rustc_hash::FxHashSet;
-use serde_json::Value;
 
+use self::matching::Needle;
 use crate::Memory;
 
-/// Shorter text stands in nearly every row.
-const MIN_TEXT: usize = 3;
-/// The fields in which agents keep what a tool was given or returned. There, keys and numbers are content too.
-const PAYLOADS: &[&str] =
-    &["action", "args", "arguments", "changes", "input", "output", "response", "result", "toolUseResult"];
-/// The keys of the blocks that payloads are wrapped in.
-const STRUCTURE: &[&str] = &["content", "text", "type"];
+const MAX_EXCERPTS: usize = 10;
 
+/// Which rows go, besides the sessions that go whole.
 enum Test {
-    /// Only the sessions that are erased whole.
     Nothing,
-    /// The project with this root.
+    /// Those of the project with this root.
     Within(String),
     Before(Time),
-    /// The text as it is, and as JSON spells it.
-    Holds(Regex, Regex),
+    Holds(Needle),
+    /// Those that another machine has erased.
+    Buried(FxHashSet<u64>),
 }
 
 impl Test {
     fn takes_all(&self, origin: &Origin, projects: &Projects) -> bool {
-        match self {
-            Self::Nothing | Self::Before(_) => false,
-            // Other projects can lie beneath its folder.
-            Self::Within(root) => !origin.cwd.is_empty() && projects.of_directory(&origin.cwd, None).0.root == *root,
-            Self::Holds(text, _) => text.is_match(&origin.cwd) || text.is_match(&origin.branch),
-        }
+        // Other projects can lie beneath its folder.
+        matches!(self, Self::Within(root) if !origin.cwd.is_empty() && projects.of_directory(&origin.cwd, None).0.root == *root)
     }
 
     fn takes(&self, origin: &Origin, row: StoredRow) -> bool {
         match self {
-            Self::Nothing | Self::Within(_) => false,
             // Rules and tools that the user stored have no age.
             Self::Before(time) => row.time < *time && !origin.session.is_empty(),
-            Self::Holds(text, spelled) => {
-                spelled.is_match(row.json) && serde_json::from_str(row.json).is_ok_and(|row| holds(&row, text, false))
-            }
+            Self::Buried(keys) => keys.contains(&row.key),
+            _ => false,
         }
     }
-}
 
-fn holds(value: &Value, text: &Regex, in_payload: bool) -> bool {
-    match value {
-        Value::String(string) => text.is_match(string),
-        Value::Number(number) => in_payload && text.is_match(&number.to_string()),
-        Value::Array(items) => items.iter().any(|item| holds(item, text, in_payload)),
-        Value::Object(fields) => fields.iter().any(|(key, field)| {
-            // Token counts are called `input` and `output` too.
-            let is_payload = PAYLOADS.contains(&key.as_str()) && !field.is_number();
-            (in_payload && !STRUCTURE.contains(&key.as_str()) && text.is_match(key))
-                || holds(field, text, in_payload || is_payload)
-        }),
-        _ => false,
+    fn excerpt(&self, row: StoredRow, action: Option<&Action>) -> Option<String> {
+        match self {
+            Self::Holds(needle) if !matches!(action, Some(Action::Located(_))) => needle.excerpt(row.json),
+            _ => None,
+        }
     }
 }
 
@@ -78,6 +60,7 @@ struct Seen {
     key: u64,
     session: String,
     taken: bool,
+    excerpt: Option<String>,
     events: Vec<Id>,
     action: Option<Action>,
 }
@@ -93,27 +76,29 @@ impl Memory {
                 .project_named(name)
                 .map(|project| (Test::Within(project.root.clone()), project.sessions.clone()))?,
             Selection::Before(time) => (Test::Before(*time), Vec::new()),
-            Selection::Matching(text) => {
-                ensure!(
-                    text.trim().chars().count() >= MIN_TEXT || !text.is_ascii(),
-                    "give at least {MIN_TEXT} characters to match"
-                );
-                let any_case = |text: &str| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
-                let spelled = serde_json::to_string(text)?;
-                (Test::Holds(any_case(text)?, any_case(&spelled[1..spelled.len() - 1])?), Vec::new())
-            }
+            Selection::Matching(text) => (Test::Holds(Needle::new(text)?), Vec::new()),
         };
-        let whole: FxHashSet<String> = whole
-            .into_iter()
-            .filter(|id| !["", TOMBSTONES].contains(&id.as_str()) && !self.log.frames_of(id).is_empty())
-            .collect();
+        let is_stored = |id: &&String| !["", TOMBSTONES].contains(&id.as_str()) && !self.log.frames_of(id).is_empty();
+        let sessions = whole.iter().filter(is_stored).map(|id| session_hash(id)).collect();
+        self.plan(test, Erasure { sessions, ..Erasure::default() })
+    }
+
+    /// What goes from here if the tombstones of an export are applied.
+    pub fn plan_burying(&self, tombstones: Erasure) -> Result<(Erasure, Forgotten)> {
+        self.plan(Test::Buried(tombstones.rows.clone()), tombstones)
+    }
+
+    /// Adds to `erasure` the rows of its sessions, those that `test` takes, and what was derived from either.
+    fn plan(&self, test: Test, mut erasure: Erasure) -> Result<(Erasure, Forgotten)> {
         let projects = self.projections.sessions.projects();
         let look = |frame: Frame| -> Vec<Seen> {
             let Frame { origin, .. } = &frame;
-            let takes_all = whole.contains(&origin.session) || test.takes_all(origin, &projects);
+            let takes_all =
+                erasure.sessions.contains(&session_hash(&origin.session)) || test.takes_all(origin, &projects);
             let seen = frame.rows().filter(|_| origin.session != TOMBSTONES).filter_map(|row| {
-                let taken = takes_all || test.takes(origin, row);
                 let action = (origin.agent == SELF).then(|| serde_json::from_str(row.json).ok()).flatten();
+                let excerpt = test.excerpt(row, action.as_ref());
+                let taken = takes_all || excerpt.is_some() || test.takes(origin, row);
                 let events = || {
                     sources::events(origin, row)
                         .into_iter()
@@ -125,6 +110,7 @@ impl Memory {
                     key: row.key,
                     session: origin.session.clone(),
                     taken,
+                    excerpt,
                     events: events(),
                     action,
                 })
@@ -135,12 +121,11 @@ impl Memory {
         let mut seen: Vec<Seen> =
             snapshot.scan(0).par_bridge().filter_map(|packed| packed.unpack().ok()).flat_map_iter(look).collect();
         self.take_derived(&mut seen);
-        if matches!(selection, Selection::Session(_) | Selection::Project(_)) {
+        if matches!(test, Test::Nothing | Test::Within(_)) {
             self.take_verdicts(&mut seen);
         }
         seen.retain(|row| row.taken);
 
-        let mut erasure = Erasure { sessions: whole.iter().map(|id| session_hash(id)).collect(), ..Erasure::default() };
         let mut by_session = BTreeMap::<&str, usize>::new();
         for row in &seen {
             erasure.rows.insert(row.key);
@@ -157,8 +142,16 @@ impl Memory {
         let mut sessions: Vec<ForgottenSession> =
             by_session.into_iter().filter(|(session, _)| !session.is_empty()).map(describe).collect::<Result<_>>()?;
         sessions.sort_by_key(|session| Reverse(session.ended));
-        let project = if let Test::Within(root) = test { Some(root) } else { None };
-        Ok((erasure, Forgotten { rows: seen.len(), project, sessions, erased: false }))
+        let mut forgotten = Forgotten { rows: seen.len(), sessions, excerpts: excerpts(&seen), ..Forgotten::default() };
+        match test {
+            Test::Within(root) => forgotten.project = Some(root),
+            Test::Holds(needle) => {
+                let roots = projects.all().map(|project| &project.root);
+                forgotten.projects_named = roots.filter(|root| needle.is_in(root)).cloned().collect();
+            }
+            _ => {}
+        }
+        Ok((erasure, forgotten))
     }
 
     /// A verdict repeats the words of its sources, so it goes with the last of them. It has no age, and text is matched in
@@ -201,4 +194,15 @@ impl Memory {
             };
         }
     }
+}
+
+/// Different ones, from as many sessions as can be.
+fn excerpts(seen: &[Seen]) -> Vec<String> {
+    let mut by_session = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for row in seen {
+        by_session.entry(&row.session).or_default().extend(row.excerpt.as_deref());
+    }
+    let in_turns = (0..MAX_EXCERPTS).flat_map(|turn| by_session.values().filter_map(move |all| all.iter().nth(turn)));
+    let mut shown = BTreeSet::new();
+    in_turns.filter(|excerpt| shown.insert(**excerpt)).take(MAX_EXCERPTS).map(ToString::to_string).collect()
 }

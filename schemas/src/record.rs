@@ -117,6 +117,31 @@ data! {
     pub struct Tombstone {
         pub rows: Vec<String>,
         pub sessions: Vec<String>,
+        #[serde(default = "Cause::unknown", skip_serializing_if = "Cause::is_unknown")]
+        pub cause: Cause,
+    }
+}
+
+crate::words! {
+    /// Why rows were erased.
+    #[derive(Default)]
+    pub enum Cause {
+        #[default]
+        Forgotten = "forgotten",
+        /// They were past `capture.retention_days`. That binds only the machine that has the setting.
+        Expired = "expired",
+        /// Either of those: format 1 did not say.
+        Unknown = "unknown",
+    }
+}
+
+impl Cause {
+    fn unknown() -> Self {
+        Self::Unknown
+    }
+
+    fn is_unknown(&self) -> bool {
+        *self == Self::Unknown
     }
 }
 

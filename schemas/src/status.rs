@@ -116,6 +116,10 @@ data! {
         pub project: Option<String>,
         /// The sessions that lose rows, newest first.
         pub sessions: Vec<ForgottenSession>,
+        /// Some of the places that hold the text to match.
+        pub excerpts: Vec<String>,
+        /// The roots of the projects whose path holds that text. A path is no content, so it takes no row.
+        pub projects_named: Vec<String>,
         pub erased: bool,
     }
 
@@ -140,6 +144,19 @@ data! {
     pub struct Import {
         /// An absolute path.
         pub file: String,
+        #[serde(default)]
+        pub tombstones: Tombstones,
+    }
+
+    /// What to do if rows that are here were erased where the file was exported.
+    #[derive(Copy, Default)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Tombstones {
+        /// Change nothing, and tell what would go.
+        #[default]
+        Ask,
+        Apply,
+        Ignore,
     }
 
     #[derive(Default)]
@@ -153,6 +170,12 @@ data! {
         pub erased: usize,
         /// Acts of curation in an export of format 1 whose learning was not found.
         pub not_upgraded: Vec<String>,
+        /// Set if nothing was imported, because the user must first agree to lose this.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub would_erase: Option<Forgotten>,
+        /// Whether some of that may only have expired there, which an export of format 1 does not tell.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub may_be_expiry: bool,
     }
 
     /// A piece of conversation from an agent whose transcripts backstory does not read itself.

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use anyhow::{Context as _, Result, bail};
 use backstory_schemas::Time;
-use backstory_schemas::status::{Export, Forget, Forgotten, ForgottenSession, Import, Selection, Send};
+use backstory_schemas::status::{Export, Forget, Forgotten, ForgottenSession, Import, Selection, Send, Tombstones};
 use backstory_schemas::text::{self, count};
 
 use super::indexing::with_progress;
@@ -37,7 +37,7 @@ struct What {
     /// All conversation before this time: 2026-02-09, 90d, 3mo, 1y
     #[arg(long, value_name = "DATE", value_parser = Time::start_of)]
     before: Option<Time>,
-    /// Every row that holds this text, in any letter case
+    /// Every row that says this text, in any letter case
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     matching: Option<String>,
 }
@@ -46,6 +46,22 @@ struct What {
 pub struct ImportArgs {
     /// The output of `backstory export`; `-` for standard input
     file: String,
+    /// Erase here, without asking, what was forgotten there
+    #[arg(long, short)]
+    yes: bool,
+    /// Only add rows, and erase nothing
+    #[arg(long, conflicts_with = "yes")]
+    keep: bool,
+}
+
+fn named_projects(found: &Forgotten) -> String {
+    let note = |root: &String| {
+        format!(
+            "The path of the project {} holds the text too, and stays: see `forget --project`.\n",
+            text::inert(root)
+        )
+    };
+    found.projects_named.iter().take(LISTED_SESSIONS).map(note).collect()
 }
 
 fn plan(found: &Forgotten, before: Option<Time>, verb: &str) -> String {
@@ -61,6 +77,12 @@ fn plan(found: &Forgotten, before: Option<Time>, verb: &str) -> String {
     if found.sessions.len() > LISTED_SESSIONS {
         table += &format!("and {} more\n", found.sessions.len() - LISTED_SESSIONS);
     }
+    if !found.excerpts.is_empty() {
+        table += "\nThe text stands in, among other places:\n";
+        table.extend(found.excerpts.iter().map(|excerpt| format!("  {}\n", text::inert(excerpt))));
+        table += "\n";
+    }
+    table += &named_projects(found);
     let project = found.project.as_ref().map(|root| format!(" in the project {}", text::inert(root)));
     let scope = project.or(before.map(|time| format!(" from before {}", time.minute()))).unwrap_or_default();
     format!(
@@ -85,7 +107,8 @@ pub fn forget(context: &Context, ForgetArgs { what, dry_run, yes }: ForgetArgs) 
     let found = context.client.call(Forget { selection: selection.clone(), erase: false })?;
     if found.rows == 0 {
         let cause = empty::session(context, session.as_deref());
-        return context.nothing(cause.as_deref().unwrap_or("Nothing that is stored matches, so nothing was erased."));
+        let no_match = named_projects(&found) + "Nothing that is stored matches, so nothing was erased.";
+        return context.nothing(&cause.unwrap_or(no_match));
     } else if dry_run {
         return context.report(&found, |found| plan(found, before, "would erase"));
     }
@@ -111,7 +134,7 @@ pub fn export(context: &Context) -> Result<Outcome> {
     }
 }
 
-pub fn import(context: &Context, ImportArgs { file }: ImportArgs) -> Result<Outcome> {
+pub fn import(context: &Context, ImportArgs { file, yes, keep }: ImportArgs) -> Result<Outcome> {
     context.ensure_user("import history")?;
     // The service reads the file twice, tombstones first, so a stream has to be put down somewhere.
     let mut copy = None;
@@ -124,7 +147,17 @@ pub fn import(context: &Context, ImportArgs { file }: ImportArgs) -> Result<Outc
         || filters::path(&file).map_err(anyhow::Error::msg),
         |copy| Ok(copy.path().to_string_lossy().into()),
     )?;
-    let imported = with_progress(context, Import { file })?;
+    let tombstones = if keep { Tombstones::Ignore } else { Tombstones::Ask };
+    let mut imported = with_progress(context, Import { file: file.clone(), tombstones })?;
+    if let Some(found) = &imported.would_erase {
+        let why = match imported.may_be_expiry {
+            true => "They were forgotten where the file was exported, or only expired there: its format does not say.",
+            false => "They were forgotten where the file was exported.",
+        };
+        let plan = format!("{}\n{why} To import without erasing, pass --keep.", plan(found, None, "import erases"));
+        context.confirm(&plan, "Erase them here too, for good?", yes)?;
+        imported = with_progress(context, Import { file, tombstones: Tombstones::Apply })?;
+    }
     context.report(&imported, |imported| {
         let erased = if imported.erased > 0 {
             format!(" Erased {} that had been forgotten there.", count(imported.erased, "row"))

@@ -9,14 +9,13 @@ mod replay;
 mod wording;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use backstory_ingest::log::{Log, Run, StoredRow, session_hash};
+use backstory_ingest::log::{Log, Run, StoredRow, read_export, session_hash};
 use backstory_ingest::{Policy, files};
 use backstory_schemas::hash;
-use backstory_schemas::record::{Action, Origin, Record, parse_key};
+use backstory_schemas::record::{Action, Origin};
 use backstory_schemas::status::Problem;
 
 use self::history::History;
@@ -77,16 +76,8 @@ pub fn migrate_log(log: &Log, policy: &Policy, state: &Path) -> Result<()> {
 }
 
 /// The upgrade of the curation in an export, if that is of format 1.
-pub fn resolve_export(log: &Log, policy: &Policy, mut file: &File) -> Result<Upgrade> {
-    resolve(log, policy, |visit| {
-        file.rewind()?;
-        for line in BufReader::new(file).split(b'\n') {
-            let Ok(Record { format, key, time, origin, row }) = serde_json::from_slice(&line?) else { continue };
-            let Some(key) = parse_key(&key).filter(|_| format == 1) else { break };
-            visit(&origin, StoredRow { key, time, json: &row.to_string() });
-        }
-        Ok(())
-    })
+pub fn resolve_export(log: &Log, policy: &Policy, file: &File) -> Result<Upgrade> {
+    resolve(log, policy, |visit| read_export(file, 1, visit))
 }
 
 fn is_act(row: &str) -> bool {

@@ -1,17 +1,20 @@
 //! Requests that concern the whole log: indexing, rebuilding, erasing, exporting, importing and expiring.
 
 use std::fs::File;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use backstory_ingest::files;
 use backstory_ingest::log::{Erasure, Log};
 use backstory_schemas::Time;
-use backstory_schemas::status::{self, Export, ExportPage, Forget, Forgotten, Imported, Index, Selection};
+use backstory_schemas::record::Cause;
+use backstory_schemas::status::{
+    self, Export, ExportPage, Forget, Forgotten, Import, Imported, Index, Selection, Tombstones,
+};
 use parking_lot::Mutex;
 
 use super::Service;
 use super::embedding::Embedding;
+use super::upgrade::erasure_marker;
 
 #[derive(Default)]
 pub struct Archive {
@@ -24,13 +27,17 @@ pub struct Archive {
 pub fn index(service: &Service, Index { vectors, roots }: Index) -> Result<()> {
     service.capture.send(|capture| capture.add_roots(roots));
     service.capture.read_everything()?;
+    mask_repeats(service)?;
     service.projecting.catch_up_checked()?;
     apply_retention(service)?;
     if vectors { service.embedding.embed_everything() } else { Ok(()) }
 }
 
 pub fn rebuild(service: &Service, projection: Option<String>) -> Result<()> {
-    service.projecting.rebuild(projection)?;
+    // Compacting rebuilds every projection, so this is when it costs nothing.
+    if projection.is_some() || !compact(service)? {
+        service.projecting.rebuild(projection)?;
+    }
     // What a damaged log has lost may still be in the transcripts.
     if service.writer.log.snapshot().damaged_bytes() > 0 {
         service.capture.send(|capture| capture.start_over());
@@ -51,14 +58,22 @@ pub fn send(service: &Service, send: status::Send) -> Result<usize> {
 }
 
 pub fn forget(service: &Service, forget: &Forget) -> Result<Forgotten> {
-    let erasing = service.archive.erasing.lock();
-    // What is still on its way into the log must go too.
+    forget_because(service, forget, Cause::Forgotten)
+}
+
+/// Before an erasure is planned, since what is still on its way into the log must go too.
+fn take_in_everything(service: &Service) -> Result<()> {
     service.recording.flush();
     service.capture.read_everything()?;
-    service.projecting.catch_up()?;
+    service.projecting.catch_up()
+}
+
+fn forget_because(service: &Service, forget: &Forget, cause: Cause) -> Result<Forgotten> {
+    let erasing = service.archive.erasing.lock();
+    take_in_everything(service)?;
     let (erasure, mut report) = service.memory().plan_forgetting(&forget.selection)?;
     if forget.erase && !erasure.is_empty() {
-        rewrite(service, erasure)?;
+        rewrite(service, Erasure { cause, ..erasure })?;
         drop(erasing);
         service.team.after_forgetting(service);
         report.erased = true;
@@ -72,14 +87,28 @@ pub fn erase(service: &Service, erasure: Erasure) -> Result<usize> {
     rewrite(service, erasure)
 }
 
-/// This file exists while the vector cache may still hold vectors of erased text, so that a crash cannot leave them.
-fn erasure_marker(service: &Service) -> PathBuf {
-    service.writer.home.state.join("erasure-unfinished")
+/// Masks the secrets that stored rows turned out to repeat, here and in what was shared with a team.
+pub fn mask_repeats(service: &Service) -> Result<()> {
+    if service.writer.log.holds_repeats() {
+        erase(service, Erasure::default())?;
+        service.team.after_forgetting(service);
+    }
+    Ok(())
+}
+
+/// Joins the small frames of lines that were captured one by one, if they are many. Returns whether they were.
+pub fn compact(service: &Service) -> Result<bool> {
+    let is_loose = service.writer.log.is_loose();
+    if is_loose {
+        service.writer.health.note_activity();
+        erase(service, Erasure::default())?;
+    }
+    Ok(is_loose)
 }
 
 /// Copies the log without the rows. The projecting worker notices the new generation, and replaces every projection.
 fn rewrite(service: &Service, erasure: Erasure) -> Result<usize> {
-    files::write_atomically(&erasure_marker(service), b"")?;
+    files::write_atomically(&erasure_marker(&service.writer.home), b"")?;
     let removed = service.capture.run(|capture| capture.erase(erasure))?;
     service.maps.discard();
     purge_vectors(service)?;
@@ -89,13 +118,13 @@ fn rewrite(service: &Service, erasure: Erasure) -> Result<usize> {
 fn purge_vectors(service: &Service) -> Result<()> {
     service.projecting.catch_up()?;
     service.embedding.run(Embedding::purge)?;
-    Ok(std::fs::remove_file(erasure_marker(service))?)
+    Ok(std::fs::remove_file(erasure_marker(&service.writer.home))?)
 }
 
 /// Completes an erasure that a crash or a full disk interrupted.
 pub fn finish_erasure(service: &Service) -> Result<()> {
     match service.archive.erasing.try_lock() {
-        Some(_erasing) if erasure_marker(service).exists() => purge_vectors(service),
+        Some(_erasing) if erasure_marker(&service.writer.home).exists() => purge_vectors(service),
         _ => Ok(()),
     }
 }
@@ -103,27 +132,40 @@ pub fn finish_erasure(service: &Service) -> Result<()> {
 pub fn export(service: &Service, export: Export) -> Result<ExportPage> {
     if export.from.is_none() {
         service.recording.flush();
+        mask_repeats(service)?;
     }
     let snapshot = service.writer.log.snapshot();
     let (generation, offset) = export.from.unwrap_or_else(|| (snapshot.generation().into(), 0));
-    ensure!(generation == snapshot.generation(), "something was forgotten during the export: run it again");
+    ensure!(generation == snapshot.generation(), "the log was rewritten during the export: run it again");
     let (lines, next) = snapshot.export(offset)?;
     Ok(ExportPage { lines, next: next.map(|next| (generation, next)) })
 }
 
-pub fn import(service: &Service, path: &str) -> Result<Imported> {
+pub fn import(service: &Service, Import { file: path, tombstones }: &Import) -> Result<Imported> {
     let mut file = File::open(path).with_context(|| format!("cannot open {path}"))?;
     let (log, policy) = (&service.writer.log, &service.writer.settings().policy);
-    let erasure = Log::read_tombstones(&mut file).with_context(|| format!("cannot import {path}"))?;
+    let buried = Log::read_tombstones(&mut file).with_context(|| format!("cannot import {path}"))?;
     let mut erased = 0;
-    if !erasure.is_empty() && log.snapshot().scan(0).any(|frame| !erasure.takes(&frame).is_empty()) {
-        erased = erase(service, erasure)?;
-    } else if !erasure.is_empty() {
-        log.add_tombstones(policy, &erasure)?;
+    if !buried.is_empty() && *tombstones != Tombstones::Ignore {
+        let _erasing = service.archive.erasing.lock();
+        take_in_everything(service)?;
+        let (erasure, found) = service.memory().plan_burying(buried)?;
+        if found.rows == 0 {
+            log.add_tombstones(policy, &erasure)?;
+        } else if *tombstones == Tombstones::Ask {
+            let may_be_expiry = erasure.cause == Cause::Unknown;
+            return Ok(Imported { would_erase: Some(found), may_be_expiry, ..Imported::default() });
+        } else {
+            erased = rewrite(service, erasure)?;
+        }
     }
     let imported = log.import(policy, &file)?;
     let upgrade = crate::format1::resolve_export(log, policy, &file)?;
     service.writer.append(upgrade.verdicts)?;
+    mask_repeats(service)?;
+    if erased > 0 {
+        service.team.after_forgetting(service);
+    }
     Ok(Imported { erased, not_upgraded: upgrade.unresolved, ..imported })
 }
 
@@ -138,7 +180,7 @@ pub fn apply_retention(service: &Service) -> Result<()> {
     let oldest = memory.projections.sessions.all().iter().map(|session| session.started).min();
     let is_due = |oldest: &Time| *oldest < limit && *service.archive.expired.lock() != Some((limit, *oldest));
     if let Some(oldest) = oldest.filter(is_due) {
-        forget(service, &Forget { selection: Selection::Before(limit), erase: true })?;
+        forget_because(service, &Forget { selection: Selection::Before(limit), erase: true }, Cause::Expired)?;
         *service.archive.expired.lock() = Some((limit, oldest));
     }
     Ok(())

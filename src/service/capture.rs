@@ -13,6 +13,7 @@ use backstory_schemas::status::{self, Problem, Root};
 
 use super::roots::Roots;
 use super::shared::Shared;
+use super::upgrade::upgrade;
 use super::worker::{Turn, Work, Worker};
 
 /// How often a root that cannot be watched, or does not exist yet, is looked at.
@@ -88,6 +89,26 @@ impl Capture {
         self.tailer.erase(&self.shared.log, erasure)
     }
 
+    /// Takes up a backup that has been put in the log's place.
+    fn follow_log(&mut self, settings: &Settings) -> Result<()> {
+        let Shared { home, log, health, .. } = &*self.shared;
+        let followed = self.tailer.follow_replacement(log).and_then(|is_replaced| {
+            if is_replaced {
+                self.scanned = None;
+                upgrade(home, log, &settings.policy)?;
+                self.tailer = Tailer::new(log)?;
+                self.captured.head = log.snapshot().head;
+            }
+            Ok(())
+        });
+        let trouble = followed.as_ref().err().map(|error| {
+            (self.has_failed, self.captured.more_coming) = (true, false);
+            Problem::new(format!("{error:#}"), "capture resumes by itself").stopping_capture()
+        });
+        health.report("log", log.problems().into_iter().chain(trouble));
+        followed
+    }
+
     /// Shows the tailer what may have changed. Returns the roots, and whether anything may have.
     fn look(&mut self, settings: &Arc<Settings>) -> (Vec<Root>, bool) {
         let (roots, missing) = self.roots.present(&settings.config);
@@ -137,9 +158,11 @@ impl Work for Capture {
         }
         self.shared.reload_settings();
         let settings = self.shared.settings();
-        let (roots, may_have_changed) = self.look(&settings);
-        let has_work = may_have_changed || self.captured.more_coming || self.has_failed;
-        let result = if has_work { self.read(&settings, roots) } else { Ok(()) };
+        let result = self.follow_log(&settings).and_then(|()| {
+            let (roots, may_have_changed) = self.look(&settings);
+            let has_work = may_have_changed || self.captured.more_coming || self.has_failed;
+            if has_work { self.read(&settings, roots) } else { Ok(()) }
+        });
         self.held_until = self.has_failed.then(|| Instant::now() + POLL);
         if self.captured.more_coming {
             return Turn::AT_ONCE;

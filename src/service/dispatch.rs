@@ -64,7 +64,7 @@ fn route(service: &Service, request: Request) -> Reply {
         }
         Request::Forget(call) => act(call, |forget| archive::forget(service, &forget)),
         Request::Export(call) => act(call, |export| archive::export(service, export)),
-        Request::Import(call) => act(call, |import| archive::import(service, &import.file)),
+        Request::Import(call) => act(call, |import| archive::import(service, &import)),
         Request::Send(call) => act(call, |send| archive::send(service, send)),
         Request::Summarize(call) => {
             act(call, |summarize| service.llm.run(move |llm| llm::summarize_history(&llm.0, &summarize)))

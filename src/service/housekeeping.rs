@@ -1,4 +1,4 @@
-//! The worker for what is due by the clock: retention, an interrupted erasure, and giving back memory when idle.
+//! The worker for what is due by the clock: rewriting the log, and giving back memory when idle.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,15 +7,18 @@ use super::worker::{Turn, Work};
 use super::{Service, archive, platform};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Masking what is stored has every projection made again, so a burst of secrets gets one rewrite.
+const MASK_AT_MOST_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Housekeeping {
     service: Arc<Service>,
     expired_at: Option<Instant>,
+    masked_at: Option<Instant>,
 }
 
 impl Housekeeping {
     pub fn new(service: &Arc<Service>) -> Self {
-        Self { service: service.clone(), expired_at: None }
+        Self { service: service.clone(), expired_at: None, masked_at: None }
     }
 }
 
@@ -31,8 +34,16 @@ impl Work for Housekeeping {
             let erased = archive::finish_erasure(service).and_then(|()| archive::apply_retention(service));
             shared.health.report("retention", erased.err().map(|error| shared.write_problem(&error)));
         }
+        let may_mask = self.masked_at.is_none_or(|at| at.elapsed() >= MASK_AT_MOST_EVERY);
+        if may_mask && !service.projecting.state().is_far_behind && shared.log.holds_repeats() {
+            self.masked_at = Some(Instant::now());
+            let masked = archive::mask_repeats(service);
+            shared.health.report("masking", masked.err().map(|error| shared.write_problem(&error)));
+        }
         service.maps.follow_privacy_settings();
         if !service.embedding.is_busy() && shared.health.falls_idle(Duration::from_secs(config.service.idle_seconds)) {
+            let compacted = archive::compact(service);
+            shared.health.report("compaction", compacted.err().map(|error| shared.write_problem(&error)));
             shared.memory().release();
             service.projecting.send(|projecting| {
                 projecting.release();

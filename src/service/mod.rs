@@ -29,6 +29,7 @@ mod settings;
 mod shared;
 mod status;
 mod team_sync;
+mod upgrade;
 mod watch;
 mod worker;
 mod writer;

@@ -4,7 +4,7 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, bail, ensure};
 use backstory_hooks::Home;
 use backstory_ingest::capture::Stamp;
 use backstory_ingest::{Policy, files};
@@ -75,10 +75,22 @@ fn compile(home: &Home, text: &str, variables: impl IntoIterator<Item = (String,
     })
 }
 
+/// The defaults, unless the file may only be out of reach and has kept something private.
+fn without_file(home: &Home) -> Result<String> {
+    let dangling = home.config_file.ancestors().find(|path| path.is_symlink() && !path.exists());
+    if let Some(link) = dangling {
+        bail!("{} is a link to something that is not there", link.display());
+    }
+    let earlier = Config::parse(&std::fs::read_to_string(last_good(home)).unwrap_or_default(), []);
+    let was_private = earlier.is_ok_and(|earlier| earlier.privacy != Config::default().privacy);
+    ensure!(!was_private, "the file is gone, and it had privacy settings (to drop those, create it empty)");
+    Ok(String::new())
+}
+
 /// Reads the file, and keeps a copy if it is good.
 fn read(home: &Home, health: &Health) -> Result<Settings> {
     let text = match std::fs::read_to_string(&home.config_file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        Err(error) if error.kind() == ErrorKind::NotFound => without_file(home),
         text => text.context("save it as UTF-8, readable by you"),
     };
     let mut by_variable = false;

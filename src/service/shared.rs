@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::health::Health;
 use super::platform;
 use super::settings::SettingsFile;
+use super::upgrade::upgrade;
 use super::watch::Watch;
 
 pub struct Shared {
@@ -31,7 +32,7 @@ impl Shared {
         let health = Arc::new(Health::new(home.log_file()));
         let (settings_file, settings) = SettingsFile::open(home, &health)?;
         let log = Log::open(&home.state.join("log"))?;
-        crate::format1::migrate_log(&log, &settings.policy, &home.state)?;
+        upgrade(home, &log, &settings.policy)?;
         let projector = Projector::open(&home.state.join("projections"), log.reader(), settings.rules.clone())?;
         let memory = Memory::new(log.reader(), projector.projections().clone(), settings.into());
         let published = Watch::new(memory.into());

@@ -62,10 +62,11 @@ fn stamp(host: &dyn Host, state: &State) -> Stamp {
     }
 }
 
-/// Every `forget` leaves tombstones.
+/// Changes whenever something that has travelled may since have been forgotten or masked.
 fn privacy(host: &dyn Host) -> u64 {
-    let (tombstones, settings) = (host.memory().log.frames_of(TOMBSTONES).len(), host.memory().settings());
-    hash(settings.config.privacy.patterns.iter().chain([&tombstones.to_string()]))
+    let memory = host.memory();
+    let rewrites = format!("{} {}", memory.log.frames_of(TOMBSTONES).len(), memory.log.remaskings());
+    hash(memory.settings().config.privacy.patterns.iter().chain([&rewrites]))
 }
 
 /// Returns whether it changed the database.

@@ -10,7 +10,7 @@ use crate::support::{Sandbox, Transcript};
 
 /// All that is on disk in the state folder, in lower case: each file's bytes, the log's rows unpacked, and the terms
 /// of the text index, which are stored compressed.
-fn on_disk(sandbox: &Sandbox) -> String {
+pub fn on_disk(sandbox: &Sandbox) -> String {
     sandbox.ok(&["service", "stop"]);
     let files = walkdir::WalkDir::new(&sandbox.state).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     let files = files.filter(|entry| !entry.file_name().to_string_lossy().starts_with("config"));
@@ -192,7 +192,7 @@ fn two_machines_merge_and_a_forget_travels() {
     desktop.index(&[&desktop.session(3).user("on the desktop")]);
     let carry = |from: &Sandbox, to: &Sandbox| -> Value {
         serde_json::from_str(
-            &Sandbox::feed(&mut to.backstory(&["import", "-", "--json"]), &from.ok(&["export"])).stdout,
+            &Sandbox::feed(&mut to.backstory(&["import", "-", "--json", "--yes"]), &from.ok(&["export"])).stdout,
         )
         .unwrap()
     };

@@ -50,7 +50,7 @@ fn exercise(input: &str, redactor: &Redactor) {
             (position.origin.agent, position.origin.transcript) = (source.agent().into(), "/t/s.jsonl".into());
             let mut intake = Intake::new(redactor, position, Stamp::default());
             drop(source.keep(record, &mut intake));
-            for run in intake.finish(true).1 {
+            for run in intake.finish(true).runs {
                 for json in run.rows.iter().map(|row| row.json.as_str()) {
                     assert!(!json.contains('\n') && serde_json::from_str::<serde_json::Value>(json).is_ok());
                     drop(source.parse(&run.origin, json));

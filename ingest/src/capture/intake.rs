@@ -8,16 +8,20 @@ use std::path::Path;
 use anyhow::Result;
 use backstory_schemas::record::Origin;
 use backstory_schemas::{Time, hash, text};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::lines::{self, Line, Lines};
 use crate::log::{Row, Run};
 use crate::redact::{Masked, Redactor};
+use crate::sources;
 
 /// How much of one file is read in a turn. It bounds memory, and keeps a large file from starving the others.
 pub const TURN_BYTES: u64 = 8 << 20;
 
 const MAX_EXAMPLES: usize = 3;
+const MAX_SECRET_LINES: usize = 256;
+const READ_BYTES: u64 = 256 << 10;
 
 /// What tells, without opening a file, that it may have changed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,6 +65,28 @@ pub struct Position {
     pub state: serde_json::Value,
     pub skipped: u64,
     pub examples: Vec<String>,
+    /// The [`sources::Source::revision`] that read it.
+    pub revision: u32,
+    /// The offsets of the lines that showed distinctive secrets, from which a later process learns those again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secret_lines: Vec<u64>,
+}
+
+impl Position {
+    /// Leaves only what is needed to go on reading without storing: nothing that names a project.
+    pub(super) fn forget_places(&mut self) {
+        let Origin { transcript, cwd, branch, .. } = &mut self.origin;
+        [transcript, cwd, branch].into_iter().for_each(String::clear);
+        (self.examples, self.secret_lines) = Default::default();
+    }
+}
+
+/// What one turn has read.
+pub struct Turn {
+    pub position: Position,
+    pub runs: Vec<Run>,
+    /// Keys of rows, each with the other keys under which the log may know that row.
+    pub aliases: Vec<(u64, Vec<u64>)>,
 }
 
 /// Takes one record of a transcript, as [`crate::sources::Source::keep`] does.
@@ -72,19 +98,44 @@ pub struct Intake<'a> {
     pub position: Position,
     /// Whether the record in hand came from a damaged line, and so may be a fragment of a row.
     pub salvaged: bool,
-    pub(super) runs: Vec<Run>,
+    runs: Vec<Run>,
+    aliases: Vec<(u64, Vec<u64>)>,
+    /// The distinctive secrets of this turn's rows.
+    secrets: FxHashSet<String>,
     /// The file as it is now.
     stamp: Stamp,
 }
 
 impl<'a> Intake<'a> {
     pub fn new(redactor: &'a Redactor, position: Position, stamp: Stamp) -> Self {
-        Self { redactor, position, salvaged: false, runs: Vec::new(), stamp }
+        Self {
+            redactor,
+            position,
+            salvaged: false,
+            runs: Vec::new(),
+            aliases: Vec::new(),
+            secrets: FxHashSet::default(),
+            stamp,
+        }
     }
 
     /// Keeps a row, with the position's origin and time.
     pub fn keep(&mut self, key: u64, json: Masked) {
+        self.keep_as(key, None, json);
+    }
+
+    /// Keeps a row that has no id, under the key that `key_of` makes from its text. The row is still recognised if
+    /// a release that missed its secrets has stored or erased it.
+    pub fn keep_by_content(&mut self, key_of: impl Fn(&str) -> u64, json: Masked) {
+        self.keep_as(key_of(json.as_str()), json.original().map(key_of), json);
+    }
+
+    fn keep_as(&mut self, key: u64, alias: Option<u64>, json: Masked) {
         let row = Row { key, time: self.position.time.unwrap_or_default(), json };
+        let aliases: Vec<u64> =
+            alias.into_iter().chain(sources::instant_key(&self.position.origin, row.time)).collect();
+        self.aliases.extend((!aliases.is_empty()).then_some((key, aliases)));
+        self.secrets.extend(row.json.distinctive_secrets().iter().cloned());
         match self.runs.last_mut().filter(|run| run.origin == self.position.origin) {
             Some(run) => run.rows.push(row),
             None => self.runs.push(Run { origin: self.position.origin.clone(), rows: vec![row] }),
@@ -115,13 +166,17 @@ impl<'a> Intake<'a> {
             self.start_over();
         }
         let start = file.seek(SeekFrom::Start(self.position.offset))?;
-        let mut lines = Lines::new(BufReader::with_capacity(256 << 10, &file));
+        let mut lines = Lines::new(BufReader::with_capacity(
+            self.stamp.size.saturating_sub(start).clamp(512, READ_BYTES) as usize,
+            &file,
+        ));
         self.position.skipping = self.position.skipping && !lines.skip_line()?;
         let finished = loop {
             self.position.offset = start + lines.consumed;
             if lines.consumed >= TURN_BYTES {
                 break false;
             }
+            let secrets = self.secrets.len();
             match lines.next_line()? {
                 None => break true,
                 Some(Line::Whole(text)) => self.read_line(keep, text),
@@ -137,6 +192,11 @@ impl<'a> Intake<'a> {
                     self.position.skipping = !finished;
                 }
             }
+            if self.secrets.len() > secrets {
+                let Position { secret_lines, offset, .. } = &mut self.position;
+                secret_lines.drain(..(secret_lines.len() + 1).saturating_sub(MAX_SECRET_LINES));
+                secret_lines.push(*offset);
+            }
         };
         self.position.fingerprint = fingerprint(&file, self.position.offset).unwrap_or_default();
         Ok(finished)
@@ -148,7 +208,7 @@ impl<'a> Intake<'a> {
             self.start_over();
         }
         let start = self.position.unpacked;
-        let mut unpacked = BufReader::with_capacity(256 << 10, zstd::Decoder::new(File::open(path)?)?);
+        let mut unpacked = BufReader::with_capacity(READ_BYTES as usize, zstd::Decoder::new(File::open(path)?)?);
         std::io::copy(&mut (&mut unpacked).take(start), &mut std::io::sink())?;
         let mut lines = Lines::new(unpacked);
         // Each turn unpacks again what came before it, so turns grow with the file.
@@ -187,7 +247,7 @@ impl<'a> Intake<'a> {
     }
 
     /// Ends the turn. Rows that came before the file named a directory or a time get the first that it names.
-    pub fn finish(mut self, finished: bool) -> (Position, Vec<Run>) {
+    pub fn finish(mut self, finished: bool) -> Turn {
         let mut next = self.position.origin.clone();
         let mut time = self.position.time.unwrap_or(Time(self.stamp.modified / 1_000_000));
         for run in self.runs.iter_mut().rev() {
@@ -200,7 +260,11 @@ impl<'a> Intake<'a> {
                 time = row.time;
             }
         }
-        (Position { stamp: self.stamp, finished, ..self.position }, self.runs)
+        Turn {
+            position: Position { stamp: self.stamp, finished, ..self.position },
+            runs: self.runs,
+            aliases: self.aliases,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading JSON Lines of any size, and getting whole records out of damaged lines.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 
 use serde::de::IgnoredAny;
 
@@ -25,31 +25,48 @@ impl Line<'_> {
 
 pub struct Lines<R> {
     input: R,
+    /// Holds a line that does not lie whole in the input's own buffer.
     buffer: Vec<u8>,
+    /// The length of the last line, if it is still in the input's buffer.
+    lent: usize,
     /// Bytes read so far.
     pub consumed: u64,
 }
 
 impl<R: BufRead> Lines<R> {
     pub fn new(input: R) -> Self {
-        Self { input, buffer: Vec::new(), consumed: 0 }
+        Self { input, buffer: Vec::new(), lent: 0, consumed: 0 }
     }
 
     pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
+        self.input.consume(std::mem::take(&mut self.lent));
         self.buffer.clear();
-        let length = (&mut self.input).take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut self.buffer)? as u64;
-        self.consumed += length;
-        let finished = self.buffer.ends_with(b"\n");
-        if !finished && length > MAX_LINE_BYTES {
-            self.buffer = Vec::new();
-            return Ok(Some(Line::TooLong { finished: self.skip_line()? }));
+        loop {
+            let available = self.input.fill_buf()?;
+            let end = memchr::memchr(b'\n', available);
+            let length = end.map_or(available.len(), |end| end + 1);
+            if (self.buffer.len() + end.unwrap_or(length)) as u64 > MAX_LINE_BYTES {
+                self.buffer = Vec::new();
+                return Ok(Some(Line::TooLong { finished: self.skip_line()? }));
+            }
+            self.consumed += length as u64;
+            if end.is_some() && self.buffer.is_empty() {
+                self.lent = length;
+                return Ok(Some(Line::Whole(trimmed(&self.input.fill_buf()?[..length]))));
+            }
+            self.buffer.extend_from_slice(&available[..length]);
+            self.input.consume(length);
+            if end.is_some() {
+                return Ok(Some(Line::Whole(trimmed(&self.buffer))));
+            } else if length == 0 {
+                return Ok((!self.buffer.is_empty()).then(|| Line::Unfinished(trimmed(&self.buffer))));
+            }
         }
-        let text = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer).trim_ascii();
-        Ok((length > 0).then_some(if finished { Line::Whole(text) } else { Line::Unfinished(text) }))
     }
 
     /// Reads past the next line end. Returns whether there was one.
     pub fn skip_line(&mut self) -> io::Result<bool> {
+        self.input.consume(std::mem::take(&mut self.lent));
         loop {
             let available = self.input.fill_buf()?;
             let end = memchr::memchr(b'\n', available);
@@ -61,6 +78,10 @@ impl<R: BufRead> Lines<R> {
             }
         }
     }
+}
+
+fn trimmed(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
 }
 
 /// The whole objects on a damaged line that stand on their own, and whether anything else was there.

@@ -4,6 +4,7 @@
 mod fuzz;
 mod intake;
 pub mod lines;
+mod positions;
 mod tailer;
 #[cfg(test)]
 mod tests;

@@ -4,54 +4,76 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use backstory_schemas::record::Origin;
 use backstory_schemas::status::{Capture, Problem, Root};
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::intake::{Intake, Position, Stamp, TURN_BYTES};
-use crate::log::{Advance, Erasure, Log, Run, session_hash};
+use super::intake::{Intake, Position, Stamp, TURN_BYTES, Turn};
+use super::positions::{FileKey, Positions, advance, file_key};
+use crate::log::{Captured, Erasure, Log, Revealed, Run};
+use crate::redact::Redactor;
 use crate::sources::{self, Source};
 use crate::{Policy, repository};
 
 /// How much is read, from all files together, between two commits.
 const BATCH_BYTES: u64 = 12 << 20;
+/// What opening a file and storing its position count for in a batch.
+const FILE_OVERHEAD_BYTES: u64 = 2 << 10;
 
 struct Waiting {
     path: PathBuf,
+    key: FileKey,
     source: &'static dyn Source,
     stamp: Stamp,
     /// The file that this one is a fork of. Rows belong to the session that stores them first, so that one goes first.
-    after: Option<PathBuf>,
+    after: Option<FileKey>,
 }
 
 pub struct Tailer {
-    positions: FxHashMap<PathBuf, Position>,
+    /// The generation of the log that the positions belong to.
+    generation: String,
+    positions: Positions,
     queue: VecDeque<Waiting>,
+    /// The files in the queue, and in the batch that is being read.
+    queued: FxHashSet<FileKey>,
     /// Files that are gone, whose positions the next commit drops.
-    gone: Vec<PathBuf>,
+    gone: Vec<FileKey>,
     unreadable: BTreeMap<PathBuf, String>,
 }
 
 impl Tailer {
     pub fn new(log: &Log) -> Result<Self> {
-        let stored = log.positions()?.into_iter();
-        let positions = stored.filter_map(|(path, bytes)| Some((path.into(), serde_json::from_slice(&bytes).ok()?)));
         Ok(Self {
-            positions: positions.collect(),
+            generation: log.reader().generation().into(),
+            positions: Positions::load(log)?,
             queue: VecDeque::new(),
+            queued: FxHashSet::default(),
             gone: Vec::new(),
             unreadable: BTreeMap::new(),
         })
+    }
+
+    /// Starts from the log's own positions if a backup has taken its place. Returns whether one has: a scan is then due.
+    pub fn follow_replacement(&mut self, log: &Log) -> Result<bool> {
+        log.follow_replacement()?;
+        let is_replaced = log.reader().generation() != self.generation;
+        if is_replaced {
+            *self = Self::new(log)?;
+        }
+        Ok(is_replaced)
     }
 
     /// Queues every transcript under `roots` that has changed.
     pub fn scan(&mut self, roots: &[Root]) {
         self.unreadable.clear();
         let found: Vec<Waiting> = roots.iter().flat_map(|root| self.list(root, Path::new(&root.path))).collect();
-        let present: FxHashSet<&Path> = found.iter().map(|file| file.path.as_path()).collect();
-        self.gone.extend(self.positions.extract_if(|path, _| !present.contains(path.as_path())).map(|(path, _)| path));
+        let present: FxHashSet<FileKey> = found.iter().map(|file| file.key).collect();
+        let gone: Vec<FileKey> =
+            self.positions.iter().map(|(file, _)| file).filter(|file| !present.contains(file)).collect();
+        gone.iter().for_each(|&file| self.positions.remove(file));
+        self.gone.extend(gone);
         self.enqueue(found);
     }
 
@@ -69,7 +91,7 @@ impl Tailer {
 
     /// Has the next scan read everything again.
     pub fn start_over(&mut self) {
-        self.positions.clear();
+        self.positions = Positions::default();
     }
 
     fn list(&mut self, root: &Root, start: &Path) -> Vec<Waiting> {
@@ -80,7 +102,13 @@ impl Tailer {
             match entry {
                 Ok(entry) if entry.file_type().is_file() && source.is_transcript(entry.path()) => {
                     let (stamp, path) = (source.stamp(entry.path()), entry.into_path());
-                    found.extend(stamp.ok().map(|stamp| Waiting { path, source, stamp, after: None }));
+                    found.extend(stamp.ok().map(|stamp| Waiting {
+                        key: file_key(&path),
+                        path,
+                        source,
+                        stamp,
+                        after: None,
+                    }));
                 }
                 Err(error) if error.io_error().is_some_and(|cause| cause.kind() != ErrorKind::NotFound) => {
                     let cause = error.io_error().map(ToString::to_string).unwrap_or_default();
@@ -93,30 +121,31 @@ impl Tailer {
     }
 
     fn enqueue(&mut self, mut files: Vec<Waiting>) {
-        let mut queued: FxHashSet<PathBuf> = self.queue.iter().map(|file| file.path.clone()).collect();
-        let is_read =
-            |file: &Waiting| self.positions.get(&file.path).is_some_and(|at| at.finished && at.stamp == file.stamp);
-        files.retain(|file| !is_read(file) && queued.insert(file.path.clone()));
+        let is_read = |file: &Waiting| {
+            let position = self.positions.get(file.key);
+            position.is_some_and(|at| at.finished && at.stamp == file.stamp && at.revision == file.source.revision())
+        };
+        files.retain(|file| !is_read(file) && self.queued.insert(file.key));
         order_forks(&mut files, &self.positions);
         files.sort_by(|a, b| (a.stamp.modified, &a.path).cmp(&(b.stamp.modified, &b.path)));
         files.into_iter().for_each(|file| self.queue.push_front(file));
     }
 
     fn unread(&self, file: &Waiting) -> u64 {
-        file.stamp.size.saturating_sub(self.positions.get(&file.path).map_or(0, |position| position.offset))
+        file.stamp.size.saturating_sub(self.positions.get(file.key).map_or(0, |position| position.offset))
     }
 
     fn next_batch(&mut self) -> Vec<Waiting> {
-        let queued: FxHashSet<PathBuf> = self.queue.iter().map(|file| file.path.clone()).collect();
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        for file in std::mem::take(&mut self.queue) {
-            if bytes >= BATCH_BYTES || file.after.as_ref().is_some_and(|elder| queued.contains(elder)) {
-                self.queue.push_back(file);
+        let (mut batch, mut held_back, mut bytes) = (Vec::new(), Vec::new(), 0);
+        while let Some(file) = self.queue.pop_front_if(|_| bytes < BATCH_BYTES) {
+            if file.after.is_some_and(|elder| self.queued.contains(&elder)) {
+                held_back.push(file);
             } else {
-                bytes += self.unread(&file).min(TURN_BYTES);
+                bytes += self.unread(&file).min(TURN_BYTES) + FILE_OVERHEAD_BYTES;
                 batch.push(file);
             }
         }
+        held_back.into_iter().rev().for_each(|file| self.queue.push_front(file));
         batch
     }
 
@@ -127,66 +156,85 @@ impl Tailer {
     /// Reads some megabytes of what is queued and commits them. After an error they are still queued.
     pub fn step(&mut self, log: &Log, policy: &Policy) -> Result<()> {
         let batch = self.next_batch();
-        let turns: Vec<_> = batch.par_iter().with_max_len(1).map(|file| self.take_turn(file, policy)).collect();
-        let (mut runs, mut moved) = (Vec::new(), Vec::new());
+        let take_turn = |file: &Waiting| read(file.source, &file.path, self.positions.get(file.key), &policy.redactor);
+        let turns: Vec<_> = batch.par_iter().with_max_len(1).map(take_turn).collect();
+        let (mut captured, mut moved, mut unfinished) = (Captured::default(), Vec::new(), FxHashSet::default());
         for (file, turn) in batch.iter().zip(turns) {
             self.unreadable.remove(&file.path);
             match turn {
                 // Until a file names its directory, there is no telling whether its project is excluded.
-                Ok((_, read)) if policy.has_exclusions() && read.iter().any(|run| run.origin.cwd.is_empty()) => {}
-                Ok((mut position, read)) => {
-                    if policy.excludes(&position.origin.cwd) || log.is_erased(&position.origin.session) {
+                Ok(turn) if policy.has_exclusions() && turn.runs.iter().any(|run| run.origin.cwd.is_empty()) => {}
+                Ok(Turn { mut position, runs, aliases }) => {
+                    if log.is_erased(&position.origin.session) {
+                        position.forget_places();
+                    } else if policy.excludes(&position.origin.cwd) {
                         position.origin.branch.clear();
                     }
-                    runs.extend(read);
-                    moved.push((file.path.clone(), position));
+                    let secrets = self.positions.recall_secrets(&position.origin.session, &policy.redactor);
+                    captured.revealed.extend((!secrets.is_empty()).then(|| (position.origin.session.clone(), secrets)));
+                    captured.runs.extend(runs);
+                    captured.aliases.extend(aliases);
+                    unfinished.extend((!position.finished).then_some(file.key));
+                    moved.push((file.key, position));
                 }
                 Err(_) if !file.path.exists() => {}
                 Err(error) => drop(self.unreadable.insert(file.path.clone(), format!("{error:#}"))),
             }
         }
-        let gone = self.gone.iter().map(|path| (path.to_string_lossy().into_owned(), None));
-        let advances: Vec<Advance> = gone.chain(moved.iter().map(|(path, position)| advance(path, position))).collect();
-        let mut all = checkouts(&runs, log, policy)?;
-        all.extend(runs);
-        let appended = log.append(policy, all, &advances);
-        let unfinished = |file: &Waiting| moved.iter().any(|(path, at)| *path == file.path && !at.finished);
-        for file in batch.into_iter().rev().filter(|file| appended.is_err() || unfinished(file)) {
-            self.queue.push_front(file);
+        let gone = self.gone.iter().map(|&file| advance(file, None));
+        captured.advances = gone.chain(moved.iter().map(|(file, position)| advance(*file, Some(position)))).collect();
+        let appended = checkouts(&captured.runs, log, policy).and_then(|located| {
+            captured.runs.splice(..0, located);
+            log.append_captured(policy, Some(&self.generation), captured)
+        });
+        for file in batch.into_iter().rev() {
+            if appended.is_err() || unfinished.contains(&file.key) {
+                self.queue.push_front(file);
+            } else {
+                self.queued.remove(&file.key);
+            }
         }
         appended?;
         self.gone.clear();
-        self.positions.extend(moved);
+        moved.into_iter().for_each(|(file, position)| self.positions.insert(file, position));
         Ok(())
     }
 
-    fn take_turn(&self, file: &Waiting, policy: &Policy) -> Result<(Position, Vec<Run>)> {
-        let mut position = self.positions.get(&file.path).cloned().unwrap_or_default();
-        let (agent, transcript) = (file.source.agent().into(), file.path.to_string_lossy().into());
-        position.origin = Origin { agent, transcript, ..position.origin };
-        let mut intake = Intake::new(&policy.redactor, position, file.source.stamp(&file.path)?);
-        let finished = file.source.read(&file.path, &mut intake)?;
-        Ok(intake.finish(finished))
+    /// Rewrites the log as [`Log::erase`] does, and forgets where the erased rows were written.
+    pub fn erase(&mut self, log: &Log, erasure: Erasure) -> Result<usize> {
+        ensure!(!self.follow_replacement(log)?, "the log has just been replaced: run the command again");
+        let positions = self.positions.after(&log.reader(), &erasure, |session| log.is_erased(session));
+        let removed = log.erase(erasure, &positions);
+        self.generation = log.reader().generation().into();
+        removed
     }
 
-    /// Erases from the log, and forgets what it knew of the erased sessions' files.
-    pub fn erase(&mut self, log: &Log, erasure: Erasure) -> Result<usize> {
-        self.positions.retain(|_, position| !erasure.sessions.contains(&session_hash(&position.origin.session)));
-        let positions: Vec<Advance> = self.positions.iter().map(|(path, position)| advance(path, position)).collect();
-        log.erase(erasure, &positions)
+    /// Rewrites the log as [`Log::mask_again`] does. The transcripts that are still there are read for the secrets that
+    /// the log has masked in one place, and may hold in another.
+    pub fn mask_again(&mut self, log: &Log) -> Result<usize> {
+        let known: Vec<(FileKey, &Position)> = self.positions.iter().collect();
+        let found: Vec<_> = known.into_par_iter().filter_map(|(file, at)| Some((file, read_secrets(at)?))).collect();
+        let mut revealed = Revealed::default();
+        for (file, (secret_lines, secrets)) in found {
+            secrets.into_iter().for_each(|(session, secrets)| revealed.entry(session).or_default().extend(secrets));
+            let mut position = self.positions.get(file).cloned().unwrap_or_default();
+            position.secret_lines = secret_lines;
+            self.positions.insert(file, position);
+        }
+        let positions = self.positions.after(&log.reader(), &Erasure::default(), |session| log.is_erased(session));
+        let changed = log.mask_again(revealed, &positions);
+        self.generation = log.reader().generation().into();
+        changed
     }
 
     pub fn report(&self) -> (Capture, Vec<Problem>) {
-        let examples = self.positions.iter().flat_map(|(path, position)| {
-            position.examples.iter().map(move |example| format!("{}, {example}", path.display()))
-        });
         let capture = Capture {
             roots: Vec::new(),
-            files: self.positions.len(),
-            bytes_read: self.positions.values().map(|position| position.offset).sum(),
+            files: self.positions.iter().len(),
+            bytes_read: self.positions.bytes_read,
             bytes_waiting: self.queue.iter().map(|file| self.unread(file)).sum(),
-            skipped_lines: self.positions.values().map(|position| position.skipped).sum(),
-            skipped: examples.take(10).collect(),
+            skipped_lines: self.positions.skipped_lines,
+            skipped: self.positions.examples().take(10).collect(),
         };
         let problems = self.unreadable.iter().take(10).map(|(path, cause)| {
             let what = format!("cannot read {}: {cause}", path.display());
@@ -196,8 +244,31 @@ impl Tailer {
     }
 }
 
-fn advance(path: &Path, position: &Position) -> Advance {
-    (path.to_string_lossy().into_owned(), serde_json::to_vec(position).ok())
+/// One turn at the transcript `path`, from `position` on.
+fn read(source: &dyn Source, path: &Path, position: Option<&Position>, redactor: &Redactor) -> Result<Turn> {
+    let mut position = position.filter(|at| at.revision == source.revision()).cloned().unwrap_or_default();
+    let (agent, transcript) = (source.agent().into(), path.to_string_lossy().into());
+    position.origin = Origin { agent, transcript, ..position.origin };
+    let mut intake = Intake::new(redactor, position, source.stamp(path)?);
+    let finished = source.read(path, &mut intake)?;
+    intake.position.revision = source.revision();
+    Ok(intake.finish(finished))
+}
+
+/// Reads all of the transcript at `known` and keeps no row. Returns the lines that show distinctive secrets, and those.
+fn read_secrets(known: &Position) -> Option<(Vec<u64>, Revealed)> {
+    let (source, path) = (sources::named(&known.origin.agent)?, Path::new(&known.origin.transcript));
+    let (mut position, mut revealed) = (Position::default(), Revealed::default());
+    while !position.finished {
+        let turn = read(source, path, Some(&position), &Redactor::default()).ok()?;
+        for run in &turn.runs {
+            for secret in run.rows.iter().flat_map(|row| row.json.distinctive_secrets()) {
+                revealed.entry(run.origin.session.clone()).or_default().push(secret.clone());
+            }
+        }
+        position = turn.position;
+    }
+    (!revealed.is_empty()).then_some((position.secret_lines, revealed))
 }
 
 /// Records which repositories the rows' directories belong to, while those are still there to ask.
@@ -210,18 +281,18 @@ fn checkouts(runs: &[Run], log: &Log, policy: &Policy) -> Result<Vec<Run>> {
 }
 
 /// Among new files that open with the same row, has each wait for the one that was created before it.
-fn order_forks(files: &mut [Waiting], known: &FxHashMap<PathBuf, Position>) {
+fn order_forks(files: &mut [Waiting], known: &Positions) {
     if files.len() < 2 {
         return;
     }
     let lineage = |(index, file): (usize, &Waiting)| {
         let first_row = file.source.first_row(&file.path)?;
         let created = file.path.metadata().and_then(|file| file.created()).ok();
-        Some((first_row, !known.contains_key(&file.path), created, file.stamp.size, index))
+        Some((first_row, known.get(file.key).is_none(), created, file.stamp.size, index))
     };
     let mut families: Vec<_> = files.par_iter().enumerate().filter_map(lineage).collect();
     families.sort();
     for pair in families.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-        files[pair[1].4].after = Some(files[pair[0].4].path.clone());
+        files[pair[1].4].after = Some(files[pair[0].4].key);
     }
 }

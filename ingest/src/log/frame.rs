@@ -57,6 +57,21 @@ fn checksum(frame: &[u8]) -> u64 {
     hash([&frame[..CHECKSUM_AT], &frame[HEADER..]])
 }
 
+/// The checksum in the header of `frame`.
+pub fn stated_checksum(frame: &[u8]) -> u64 {
+    number::<8>(frame, CHECKSUM_AT)
+}
+
+pub fn checksum_stated_at(file: &File, offset: u64) -> Option<u64> {
+    let mut header = [0; HEADER];
+    file.read_exact_at(&mut header, offset).ok().map(|()| stated_checksum(&header))
+}
+
+/// Whether `frame` has too few rows to compress well.
+pub fn is_small(frame: &[u8]) -> bool {
+    (number::<4>(frame, 12) as usize) < TARGET_BYTES / 4
+}
+
 fn number<const N: usize>(bytes: &[u8], at: usize) -> u64 {
     let mut wide = [0; 8];
     wide[..N].copy_from_slice(&bytes[at..at + N]);
@@ -80,7 +95,7 @@ impl Packed {
         }
         bytes.resize(length as usize, 0);
         file.read_exact_at(&mut bytes[HEADER..], offset + HEADER as u64).ok()?;
-        (checksum(&bytes) == number::<8>(&bytes, CHECKSUM_AT)).then_some(Self { offset, bytes })
+        (checksum(&bytes) == stated_checksum(&bytes)).then_some(Self { offset, bytes })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -95,6 +110,14 @@ impl Packed {
         number::<4>(&self.bytes, 12) as usize
     }
 
+    pub(super) fn checksum(&self) -> u64 {
+        stated_checksum(&self.bytes)
+    }
+
+    pub(super) fn is_small(&self) -> bool {
+        is_small(&self.bytes)
+    }
+
     pub fn session_hash(&self) -> u64 {
         number::<8>(&self.bytes, 16)
     }
@@ -107,7 +130,7 @@ impl Packed {
         thread_local!(static ZSTD: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default());
         let packed = &self.bytes[HEADER + 8 * self.keys().len()..];
         let plain = ZSTD.with_borrow_mut(|zstd| zstd.decompress(packed, self.plain_bytes()))?;
-        let text = simdutf8::basic::from_utf8(&plain)?.to_owned();
+        let text = String::from_utf8(plain)?;
         let mut ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
         let mut start = ends.next().unwrap_or_default();
         let origin = serde_json::from_str(&text[..start])?;

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::secrets::StoredRepeats;
+
 const HEAD: &[u8] = b"head";
+const REPEATS: &[u8] = b"repeats";
 const POSITION: &str = "position ";
 
-/// A transcript's path, and its new read position; none if the file is gone.
+/// A name for a transcript, and its new read position; none if the file is gone.
 pub type Advance = (String, Option<Vec<u8>>);
 
 pub struct Ledger {
@@ -20,6 +23,10 @@ pub struct Ledger {
 impl Ledger {
     pub fn at(path: &Path) -> Self {
         Self { path: path.to_owned(), db: None }
+    }
+
+    pub fn close(&mut self) {
+        self.db = None;
     }
 
     fn db(&mut self) -> Result<&sled::Db> {
@@ -54,8 +61,16 @@ impl Ledger {
         entries.collect()
     }
 
-    pub fn commit(&mut self, head: u64, advances: &[Advance]) -> Result<()> {
+    pub fn repeats(&mut self) -> Result<StoredRepeats> {
+        Ok(self.db()?.get(REPEATS)?.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default())
+    }
+
+    /// Without `repeats`, those stay as they are.
+    pub fn commit(&mut self, head: u64, advances: &[Advance], repeats: Option<&StoredRepeats>) -> Result<()> {
         let mut batch = sled::Batch::default();
+        if let Some(repeats) = repeats {
+            batch.insert(REPEATS, serde_json::to_vec(repeats)?);
+        }
         batch.insert(HEAD, &head.to_le_bytes());
         for (path, position) in advances {
             let key = format!("{POSITION}{path}").into_bytes();

@@ -1,46 +1,49 @@
 //! The append-only log: the only truth.
 //!
-//! ```text
-//! log/manifest.json           the format, and the current generation
-//! log/<generation>/frames     the rows
-//! log/<generation>/ledger/    sled: the commit record and the read positions
-//! ```
 //! An append writes frames, flushes them, and then commits in the ledger. A row's key makes appending it again
-//! harmless, so whatever a crash interrupts can simply be repeated.
+//! harmless, so whatever a crash interrupts can simply be repeated. [`folder`] has the files.
 
 mod catalog;
 mod erase;
+mod folder;
 mod frame;
 mod ledger;
+mod open;
 mod portable;
 mod reader;
+mod rewrite;
+mod secrets;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod witness;
 
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::{fs, io};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use backstory_schemas::learning::Verdict;
-use backstory_schemas::record::{Action, Checkout, LOG_FORMAT, Origin, SELF};
+use backstory_schemas::record::{Action, Cause, Checkout, Origin, SELF};
 use backstory_schemas::{Time, hash};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::catalog::TOMBSTONES;
 pub use self::erase::Erasure;
+use self::folder::{About, Folder};
 pub use self::frame::{Frame, Packed, StoredRow, session_hash};
 pub use self::ledger::Advance;
 use self::ledger::Ledger;
+use self::open::Footprint;
+pub use self::portable::read_export;
 pub use self::reader::{ErasedFrame, Reader};
-use self::snapshot::Frames;
+pub use self::secrets::Revealed;
+use self::secrets::Secrets;
 pub use self::snapshot::Snapshot;
+use self::witness::{FrameMark, Note, Witness};
+use crate::Policy;
 use crate::redact::Masked;
-use crate::{Policy, files};
 
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -48,6 +51,12 @@ pub struct Row {
     pub key: u64,
     pub time: Time,
     pub json: Masked,
+}
+
+impl From<StoredRow<'_>> for Row {
+    fn from(StoredRow { key, time, json }: StoredRow) -> Self {
+        Self { key, time, json: Masked::already(json.into()) }
+    }
 }
 
 /// Consecutive rows of one origin.
@@ -80,46 +89,47 @@ impl Run {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Manifest {
-    format: u32,
-    #[serde(default)]
-    generation: String,
+/// What a step of capture has read.
+#[derive(Default)]
+pub(crate) struct Captured {
+    pub runs: Vec<Run>,
+    pub advances: Vec<Advance>,
+    /// By a row's key, the other keys under which it may have been stored or erased.
+    pub aliases: FxHashMap<u64, Vec<u64>>,
+    /// Secrets from earlier in the rows' sessions.
+    pub revealed: Revealed,
 }
 
 pub struct Log {
-    folder: PathBuf,
+    folder: Folder,
     current: RwLock<Reader>,
-    /// Held for the whole of an append or an erasure.
-    ledger: Mutex<Ledger>,
+    /// Held for the whole of an append or a rewrite.
+    appender: Mutex<Appender>,
+}
+
+/// What only the log's writer needs.
+struct Appender {
+    ledger: Ledger,
+    witness: Witness,
+    note: Note,
+    about: About,
+    footprint: Footprint,
+    secrets: Secrets,
+    /// Generations that someone has copied in beside the current one.
+    others: Vec<String>,
 }
 
 impl Log {
     pub fn open(folder: &Path) -> Result<Self> {
-        let generation = read_manifest(folder)?;
-        let (frames, mut ledger) = open_generation(folder, &generation)?;
-        let committed = ledger.head().or_else(|error| {
-            if error.is::<io::Error>() {
-                return Err(error);
-            }
-            // The frames describe themselves, and reading the transcripts again adds nothing twice.
-            let damaged = folder.join(&generation).join("ledger");
-            tracing::error!("the log's ledger is damaged ({error:#}); it is kept aside and started anew");
-            fs::rename(&damaged, damaged.with_extension(format!("damaged-{}", Time::now().0)))?;
-            ledger = Ledger::at(&damaged);
-            ledger.head()
-        })?;
-        // Whole frames past the commit are kept. What follows them is the torn end of an append.
-        let length = frames.file.metadata()?.len();
-        let mut current = Snapshot { frames, head: length };
-        current.head = current.scan(committed).last().map_or(committed, |frame| frame.end());
-        let mut damage = current.frames.damage.lock();
-        damage.retain(|start, _| *start < current.head);
-        damage.extend((length < committed).then_some((length, committed)));
-        drop(damage);
-        let log = Self { folder: folder.into(), current: Reader::new(current).into(), ledger: ledger.into() };
-        log.remove_other_generations()?;
-        Ok(log)
+        let folder = Folder(folder.into());
+        let (appender, reader) = Appender::open(&folder, false)?;
+        Ok(Self { folder, current: reader.into(), appender: appender.into() })
+    }
+
+    fn appender(&self) -> Result<MutexGuard<'_, Appender>> {
+        let mut appender = self.appender.lock();
+        self.reopen_if_replaced(&mut appender)?;
+        Ok(appender)
     }
 
     /// The current generation.
@@ -133,69 +143,109 @@ impl Log {
 
     /// Has the frames read again for what they hold, so that rows lost to damage can be added anew.
     pub fn forget_catalog(&self) {
-        let _appending = self.ledger.lock();
+        let _appending = self.appender.lock();
         self.reader().forget_catalog();
     }
 
     pub fn is_erased(&self, session: &str) -> bool {
-        self.reader().catalog().erased_sessions.contains(&session_hash(session))
+        self.reader().catalog().is_erased(session_hash(session))
     }
 
     pub fn positions(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        self.ledger.lock().positions()
+        self.appender.lock().ledger.positions()
     }
 
     /// Appends the rows that are new and that `policy` admits, and moves the read positions, all or nothing.
     /// Returns how many rows were added.
-    pub fn append(&self, policy: &Policy, mut runs: Vec<Run>, advances: &[Advance]) -> Result<usize> {
+    pub fn append(&self, policy: &Policy, runs: Vec<Run>, advances: &[Advance]) -> Result<usize> {
+        self.append_captured(policy, None, Captured { runs, advances: advances.into(), ..Captured::default() })
+    }
+
+    /// Read positions hold only for the `generation` in which the earlier part of their files is stored.
+    pub(crate) fn append_captured(
+        &self,
+        policy: &Policy,
+        generation: Option<&str>,
+        captured: Captured,
+    ) -> Result<usize> {
+        let Captured { mut runs, advances, aliases, revealed } = captured;
         runs.retain(|run| !policy.excludes(&run.origin.cwd));
-        runs.iter_mut().for_each(|run| policy.mask_origin(&mut run.origin));
-        let mut ledger = self.ledger.lock();
-        let current = self.reader();
-        let mut catalog = current.catalog();
-        runs.retain(|run| !catalog.erased_sessions.contains(&session_hash(&run.origin.session)));
+        runs.par_iter_mut().for_each(|run| policy.finish_masking(run));
+        let (mut appender, current) = (self.appender()?, self.reader());
+        ensure!(generation.is_none_or(|known| known == current.generation()), "the log has just been replaced");
+        let tombstones = drop_known_by_alias(&current, &mut runs, &aliases)?;
+        runs.retain(|run| !current.catalog().is_erased(session_hash(&run.origin.session)));
+        appender.secrets.mask(&current, &mut runs, revealed);
+        let added = appender.add_new(&current, runs, &advances)?;
+        if !tombstones.is_empty() {
+            appender.add_new(&current, tombstones, &[])?;
+            current.forget_catalog();
+        }
+        Ok(added)
+    }
+}
+
+/// Drops the rows that the log knows under another key. Returns tombstones for all keys of those that were erased.
+fn drop_known_by_alias(log: &Reader, runs: &mut [Run], aliases: &FxHashMap<u64, Vec<u64>>) -> Result<Vec<Run>> {
+    let (catalog, mut to_bury) = (log.catalog(), FxHashMap::<Cause, FxHashSet<u64>>::default());
+    for run in runs.iter_mut().filter(|_| !aliases.is_empty()) {
+        let of_session = catalog.is_erased(session_hash(&run.origin.session)).then_some(Cause::Forgotten);
+        run.rows.retain(|row| {
+            let Some(aliases) = aliases.get(&row.key) else { return true };
+            let keys = aliases.iter().chain([&row.key]);
+            let is_stored = catalog.keys.contains(&row.key) && !catalog.erased.contains_key(&row.key);
+            let cause = keys.clone().find_map(|key| catalog.erased.get(key).copied()).or(of_session);
+            if let Some(cause) = cause.filter(|_| !is_stored) {
+                to_bury.entry(cause).or_default().extend(keys.filter(|key| !catalog.keys.contains(key)));
+            }
+            !aliases.iter().any(|alias| catalog.keys.contains(alias))
+        });
+    }
+    let erasures = to_bury.into_iter().map(|(cause, aliases)| Erasure { aliases, cause, ..Erasure::default() });
+    let tombstones = erasures.map(|erasure| erasure.tombstones()).collect::<Result<Vec<_>>>()?;
+    Ok(tombstones.into_iter().flatten().map(|(origin, row)| Run { origin, rows: vec![row] }).collect())
+}
+
+impl Appender {
+    /// Writes the rows whose keys are new, and returns how many those are.
+    fn add_new(&mut self, log: &Reader, mut runs: Vec<Run>, advances: &[Advance]) -> Result<usize> {
+        let mut catalog = log.catalog();
         runs.iter_mut().for_each(|run| run.rows.retain(|row| catalog.keys.insert(row.key)));
         drop(catalog);
         let added = runs.iter().map(|run| run.rows.len()).sum();
-        if added > 0 || !advances.is_empty() {
-            self.write(&mut ledger, &runs, advances).context("cannot write to the log").inspect_err(|_| {
-                let mut catalog = current.catalog();
+        if added > 0 || !advances.is_empty() || self.secrets.is_unsaved {
+            let written = self.write(log, &runs, advances).context("cannot write to the log");
+            self.footprint.note_length(&log.snapshot().frames.file);
+            written.inspect_err(|_| {
+                let mut catalog = log.catalog();
                 runs.iter().flat_map(|run| &run.rows).for_each(|row| _ = catalog.keys.remove(&row.key));
             })?;
         }
         Ok(added)
     }
 
-    fn write(&self, ledger: &mut Ledger, runs: &[Run], advances: &[Advance]) -> Result<()> {
+    fn write(&mut self, log: &Reader, runs: &[Run], advances: &[Advance]) -> Result<()> {
         let pieces: Vec<(&Origin, &[Row])> =
             runs.iter().flat_map(|run| frame_sized(&run.rows).map(|rows| (&run.origin, rows))).collect();
         let frames: Vec<Vec<u8>> =
             pieces.par_iter().map(|(origin, rows)| frame::encode(origin, rows)).collect::<Result<_>>()?;
-        let current = self.reader();
-        let Snapshot { frames: stored, head: mut offset } = current.snapshot();
+        let Snapshot { frames: stored, head: mut offset } = log.snapshot();
         let bytes = frames.concat();
         if !bytes.is_empty() {
             stored.file.write_all_at(&bytes, offset)?;
             stored.file.sync_data()?;
         }
-        ledger.commit(offset + bytes.len() as u64, advances)?;
-        let mut catalog = current.catalog();
+        let repeats = self.secrets.is_unsaved.then_some(&self.secrets.stored);
+        self.ledger.commit(offset + bytes.len() as u64, advances, repeats)?;
+        self.secrets.is_unsaved = false;
+        let mut catalog = log.catalog();
         for ((origin, _), frame) in pieces.iter().zip(&frames) {
-            catalog.frames_of_session.entry(session_hash(&origin.session)).or_default().push(offset);
+            catalog.add_frame(session_hash(&origin.session), offset, frame);
+            self.note.last_frame = Some(FrameMark { offset, checksum: frame::stated_checksum(frame) });
             offset += frame.len() as u64;
         }
-        current.move_head(offset);
-        Ok(())
-    }
-
-    /// What an interrupted erasure left: its unfinished copy, or the generation that it replaced.
-    fn remove_other_generations(&self) -> Result<()> {
-        for entry in fs::read_dir(&self.folder)? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            if name != self.snapshot().generation() && name.parse::<uuid::Uuid>().is_ok() {
-                files::remove_dir(&self.folder.join(name))?;
-            }
-        }
+        self.witness.write(&self.note);
+        log.move_head(offset);
         Ok(())
     }
 }
@@ -208,49 +258,4 @@ fn frame_sized(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
         bytes = if full { 0 } else { bytes };
         full
     })
-}
-
-/// The current generation; a new one if there is no log yet.
-fn read_manifest(folder: &Path) -> Result<String> {
-    let path = folder.join("manifest.json");
-    let holds_rows = |entry: fs::DirEntry| entry.path().join("frames").metadata().is_ok_and(|frames| frames.len() > 0);
-    files::create_private_dir(folder)?;
-    if !path.exists() && !fs::read_dir(folder)?.flatten().any(holds_rows) {
-        let generation = uuid::Uuid::new_v4().to_string();
-        open_generation(folder, &generation)?;
-        write_manifest(folder, &generation)?;
-    }
-    let damaged = || {
-        format!(
-            "the log is damaged: {} is unreadable or names no frames. Nothing was changed. \
-             Restore it from a backup, or move {} away to start a new log",
-            path.display(),
-            folder.display()
-        )
-    };
-    let manifest: Manifest = serde_json::from_slice(&fs::read(&path).with_context(damaged)?).with_context(damaged)?;
-    if manifest.format > LOG_FORMAT {
-        bail!(
-            "the log in {} has format {}, and this backstory reads up to {LOG_FORMAT}. Nothing was changed. \
-             Upgrade backstory",
-            folder.display(),
-            manifest.format
-        );
-    }
-    folder.join(&manifest.generation).join("frames").metadata().with_context(damaged)?;
-    Ok(manifest.generation)
-}
-
-fn write_manifest(folder: &Path, generation: &str) -> Result<()> {
-    let manifest = serde_json::to_vec(&Manifest { format: LOG_FORMAT, generation: generation.into() })?;
-    Ok(files::write_atomically(&folder.join("manifest.json"), &manifest)?)
-}
-
-fn open_generation(folder: &Path, generation: &str) -> Result<(Arc<Frames>, Ledger)> {
-    let folder = folder.join(generation);
-    files::create_private_dir(&folder)?;
-    let file = files::open_private(&folder.join("frames"))?;
-    fs::File::open(&folder)?.sync_all()?;
-    let frames = Frames { generation: generation.into(), file, damage: Mutex::default(), erased: Default::default() };
-    Ok((frames.into(), Ledger::at(&folder.join("ledger"))))
 }

@@ -5,13 +5,13 @@ use std::io::{BufReader, Seek};
 
 use anyhow::{Context, Result, ensure};
 use backstory_schemas::Time;
-use backstory_schemas::record::{Action, LOG_FORMAT, Origin, SELF, key_text, parse_key};
+use backstory_schemas::record::{Action, Cause, LOG_FORMAT, Origin, SELF, Tombstone, key_text, parse_key};
 use backstory_schemas::status::Imported;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::catalog::TOMBSTONES;
-use super::{Erasure, Log, Row, Run, Snapshot};
+use super::{Erasure, Log, Row, Run, Snapshot, StoredRow};
 use crate::Policy;
 use crate::capture::lines::{Line, Lines};
 use crate::redact::Trim;
@@ -32,7 +32,8 @@ struct Wire<'a> {
 }
 
 impl Snapshot {
-    /// Some megabytes of lines from `offset` on, and the offset of the rest.
+    /// Some megabytes of lines from `offset` on, and the offset of the rest. How long this machine keeps its history
+    /// is no reason for another to erase any, so the tombstones of expiry are left out.
     pub fn export(&self, offset: u64) -> Result<(String, Option<u64>)> {
         let mut lines = String::new();
         for packed in self.scan(offset) {
@@ -40,7 +41,10 @@ impl Snapshot {
                 return Ok((lines, Some(packed.offset)));
             }
             let frame = packed.unpack()?;
-            for stored in frame.rows() {
+            let is_expiry = |row: &StoredRow| {
+                frame.origin.session == TOMBSTONES && tombstone(row.json).is_some_and(|it| it.cause == Cause::Expired)
+            };
+            for stored in frame.rows().filter(|row| !is_expiry(row)) {
                 let (key, row, origin) =
                     (key_text(stored.key), serde_json::from_str(stored.json)?, frame.origin.clone());
                 lines += &serde_json::to_string(&Wire { format: LOG_FORMAT, key, time: stored.time, row, origin })?;
@@ -49,6 +53,25 @@ impl Snapshot {
         }
         Ok((lines, None))
     }
+}
+
+fn tombstone(row: &str) -> Option<Tombstone> {
+    if let Ok(Action::Erased(tombstone)) = serde_json::from_str(row) { Some(tombstone) } else { None }
+}
+
+/// Shows each record of `format` in an export to `visit`, as it is.
+pub fn read_export(mut file: &File, format: u32, mut visit: impl FnMut(&Origin, StoredRow)) -> Result<()> {
+    file.rewind()?;
+    let mut lines = Lines::new(BufReader::new(file));
+    while let Some(line) = lines.next_line()? {
+        if let Line::Whole(text) | Line::Unfinished(text) = line
+            && let Ok(wire) = serde_json::from_slice::<Wire>(text)
+            && let Some(key) = parse_key(&wire.key).filter(|_| wire.format == format)
+        {
+            visit(&wire.origin, StoredRow { key, time: wire.time, json: wire.row.get() });
+        }
+    }
+    Ok(())
 }
 
 impl Log {
@@ -75,7 +98,7 @@ impl Log {
             records += 1;
             if head.session == TOMBSTONES
                 && let Ok(wire) = serde_json::from_slice::<Wire>(text)
-                && let Ok(Action::Erased(tombstone)) = serde_json::from_str(wire.row.get())
+                && let Some(tombstone) = tombstone(wire.row.get()).filter(|it| it.cause != Cause::Expired)
             {
                 erasure.add(&tombstone);
             }

@@ -17,6 +17,7 @@ pub struct Reader(Arc<Generation>);
 struct Generation {
     frames: Arc<Frames>,
     head: AtomicU64,
+    remaskings: u64,
     /// Read from the frames when first needed.
     catalog: Mutex<Option<Catalog>>,
 }
@@ -29,12 +30,17 @@ pub struct ErasedFrame {
 }
 
 impl Reader {
-    pub(super) fn new(Snapshot { frames, head }: Snapshot) -> Self {
-        Self(Generation { frames, head: head.into(), catalog: None.into() }.into())
+    pub(super) fn new(Snapshot { frames, head }: Snapshot, remaskings: u64) -> Self {
+        Self(Generation { frames, head: head.into(), remaskings, catalog: None.into() }.into())
     }
 
     pub fn generation(&self) -> &str {
         &self.0.frames.generation
+    }
+
+    /// How many times rows were masked after they had been stored.
+    pub fn remaskings(&self) -> u64 {
+        self.0.remaskings
     }
 
     pub fn snapshot(&self) -> Snapshot {

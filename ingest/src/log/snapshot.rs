@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
+use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::frame::{Frame, MAGIC, Packed};
@@ -28,7 +30,19 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Offsets mean something only within a generation. Each erasure starts a new one.
+    pub(super) fn of_file(generation: &str, file: File) -> Result<Self> {
+        let head = file.metadata()?.len();
+        let frames = Frames { generation: generation.into(), file, damage: Mutex::default(), erased: OnceLock::new() };
+        Ok(Self { frames: frames.into(), head })
+    }
+
+    pub(super) fn bytes(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.frames.file.read_exact_at(&mut bytes, range.start)?;
+        Ok(bytes)
+    }
+
+    /// Offsets mean something only within a generation. Each rewrite starts a new one, and so does a restored backup.
     pub fn generation(&self) -> &str {
         &self.frames.generation
     }

@@ -6,20 +6,59 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
-use super::{MASK, Redactor, assignment};
+use super::scan::{self, Find};
+use super::value::{self, Form};
+use super::{Redactor, replace, unclosed_private};
+
+/// No name of a setting is longer.
+const MAX_LABEL_BYTES: usize = 100;
 
 /// JSON on one line, in which every string has been through the [`Redactor`].
-#[derive(Clone, Debug)]
-pub struct Masked(String);
+#[derive(Clone)]
+pub struct Masked {
+    json: String,
+    /// None if nothing was masked. It is never stored.
+    removed: Option<Box<Removed>>,
+}
+
+#[derive(Clone)]
+struct Removed {
+    /// The secrets that are to be masked elsewhere in the session too.
+    distinctive: Vec<String>,
+    /// The row, trimmed but not masked.
+    original: String,
+}
+
+impl fmt::Debug for Masked {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.json)
+    }
+}
 
 impl Masked {
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.json
     }
 
     /// For rows that come out of the log, or that hold hashes only.
     pub(crate) fn already(json: String) -> Self {
-        Self(json)
+        Self { json, removed: None }
+    }
+
+    pub(crate) fn distinctive_secrets(&self) -> &[String] {
+        self.removed.as_ref().map_or(&[], |removed| &removed.distinctive)
+    }
+
+    /// The row as a release that missed its secrets stored it, if it has any.
+    pub(crate) fn original(&self) -> Option<&str> {
+        Some(&self.removed.as_ref()?.original)
+    }
+
+    /// The row without what follows a `<private>` that nothing closes, if it has such a tag.
+    pub(crate) fn without_unclosed_private(&self) -> Option<Self> {
+        lazy_regex::regex_is_match!("(?i-u)<private>", &self.json).then_some(())?;
+        let copy = Copy::of(&self.json, &Trim::Keep, Masking::UnclosedPrivate).ok()?;
+        Some(Self { json: copy.json().ok()?, removed: self.removed.clone() })
     }
 }
 
@@ -61,12 +100,14 @@ impl Fields {
 
 impl Redactor {
     pub fn json(&self, json: &str, trim: &Trim) -> serde_json::Result<(Masked, Fields)> {
-        let mut copy =
-            Copy { redactor: self, out: Vec::with_capacity(json.len().min(8 << 10) * 6), fields: Fields::default() };
-        let mut input = serde_json::Deserializer::from_str(json);
-        Node { copy: &mut copy, trim, name: "" }.deserialize(&mut input)?;
-        input.end()?;
-        Ok((Masked(simdutf8::basic::from_utf8(&copy.out).map_err(serde::de::Error::custom)?.into()), copy.fields))
+        let mut copy = Copy::of(json, trim, Masking::Secrets(self))?;
+        let mut masked = copy.json()?;
+        if copy.has_label {
+            masked = copy.mask_labelled(masked);
+        }
+        let original = copy.has_masks.then(|| Copy::of(json, trim, Masking::Nothing)?.json()).transpose()?;
+        let removed = original.map(|original| Removed { distinctive: copy.distinctive, original }.into());
+        Ok((Masked { json: masked, removed }, copy.fields))
     }
 
     pub fn value(&self, value: &impl Serialize) -> serde_json::Result<Masked> {
@@ -74,13 +115,79 @@ impl Redactor {
     }
 }
 
-struct Copy<'a> {
-    redactor: &'a Redactor,
-    out: Vec<u8>,
-    fields: Fields,
+#[derive(Clone, Copy)]
+enum Masking<'a> {
+    Secrets(&'a Redactor),
+    UnclosedPrivate,
+    Nothing,
 }
 
-impl Copy<'_> {
+struct Copy<'a> {
+    masking: Masking<'a>,
+    out: Vec<u8>,
+    fields: Fields,
+    has_masks: bool,
+    distinctive: Vec<String>,
+    /// Whether one string names a secret that another may hold, as in `{"name": "DB_PASSWORD", "value": "…"}`.
+    has_label: bool,
+}
+
+impl<'a> Copy<'a> {
+    fn of(json: &str, trim: &Trim, masking: Masking<'a>) -> serde_json::Result<Self> {
+        // Escaping a string first makes room for six times its length.
+        let out = Vec::with_capacity(json.len().min(8 << 10) * 6);
+        let mut copy = Self {
+            masking,
+            out,
+            fields: Fields::default(),
+            has_masks: false,
+            distinctive: Vec::new(),
+            has_label: false,
+        };
+        let mut input = serde_json::Deserializer::from_str(json);
+        Node { copy: &mut copy, trim, name: "" }.deserialize(&mut input)?;
+        input.end().map(|()| copy)
+    }
+
+    fn json(&self) -> serde_json::Result<String> {
+        Ok(simdutf8::basic::from_utf8(&self.out).map_err(serde::de::Error::custom)?.into())
+    }
+
+    /// `text` is the string in the field `name`, or a field's name if that is empty.
+    fn masked<'t>(&mut self, name: &str, text: &'t str) -> Cow<'t, str> {
+        let finds = match self.masking {
+            Masking::Nothing => Vec::new(),
+            Masking::UnclosedPrivate => Vec::from_iter(unclosed_private(text)),
+            Masking::Secrets(_) if is_secret_field(name, text) => vec![Find::by_context(text, 0..text.len(), "secret")],
+            Masking::Secrets(redactor) => {
+                self.has_label |= is_label(name, text);
+                redactor.find(text)
+            }
+        };
+        self.replace(text, finds)
+    }
+
+    fn replace<'t>(&mut self, text: &'t str, mut finds: Vec<Find>) -> Cow<'t, str> {
+        self.has_masks |= !finds.is_empty();
+        self.distinctive.extend(finds.iter_mut().filter_map(|find| find.distinctive.take()));
+        replace(text, finds)
+    }
+
+    /// Reads the row as text, in which names stand beside their values, and masks the strings that are secrets.
+    fn mask_labelled(&mut self, json: String) -> String {
+        let mut finds = scan::find(&json);
+        finds.retain_mut(|find| {
+            let (before, after) = (&json[..find.range.start], &json[find.range.end..]);
+            let is_whole = (before.ends_with(":\"") || before.ends_with(",\"")) && after.starts_with('"');
+            let string =
+                is_whole.then(|| serde_json::from_str(&json[before.len() - 1..=find.range.end]).ok()).flatten();
+            find.distinctive = string.clone().filter(|string: &String| value::is_distinctive(string));
+            string.is_some()
+        });
+        let masked = self.replace(&json, finds).into_owned();
+        if serde_json::from_str::<IgnoredAny>(&masked).is_ok() { masked } else { json }
+    }
+
     fn write<E: serde::de::Error>(&mut self, value: impl Serialize) -> Result<(), E> {
         serde_json::to_writer(&mut self.out, &value).map_err(E::custom)
     }
@@ -90,6 +197,19 @@ impl Copy<'_> {
         self.out.pop_if(|last| *last == b',');
         self.out.push(bracket);
     }
+}
+
+fn is_secret_field(name: &str, text: &str) -> bool {
+    if name.eq_ignore_ascii_case("authorization") {
+        return text.len() >= 16 && !value::is_placeholder(text);
+    }
+    let form = |is_upper| if is_upper { Form::Setting } else { Form::Quoted };
+    scan::as_name(name).is_some_and(|name| value::is_secret(&name, text, form(name.is_upper)))
+}
+
+fn is_label(name: &str, text: &str) -> bool {
+    let names = matches!(name, "name" | "Name" | "key" | "Key" | "ParameterKey") || text.starts_with("--");
+    (name == "kind" && text == "Secret") || (names && text.len() <= MAX_LABEL_BYTES && scan::as_name(text).is_some())
 }
 
 struct Node<'c, 'a> {
@@ -136,8 +256,7 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
             Trim::Only(_) => "".into(),
             // A user's pattern must not merge rows or sessions by masking what tells them apart.
             Trim::Note(Field::Id | Field::InnerId | Field::Time) | Trim::Take(Field::Session) => text.into(),
-            Trim::Keep if assignment::is_secret_field(self.name, text) => format!("{MASK}secret]").into(),
-            _ => self.copy.redactor.text(text),
+            _ => self.copy.masked(self.name, text),
         };
         if let Trim::Note(field) | Trim::Take(field) = self.trim {
             self.copy.fields.0[*field as usize] = Some(text.to_string());
@@ -170,10 +289,12 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
                 continue;
             }
             let start = self.copy.out.len();
-            let masked = if rule.is_some() { name.as_ref().into() } else { self.copy.redactor.text(&name) };
+            let masked = if rule.is_some() { name.as_ref().into() } else { self.copy.masked("", &name) };
             json_escape_simd::escape_into(&masked, &mut self.copy.out);
             self.copy.out.push(b':');
-            fields.next_value_seed(Node { copy: self.copy, trim, name: &name })?;
+            // In `{"password": {"value": "…"}}`, the outer name tells.
+            let holder = if matches!(&*name, "value" | "default") && !self.name.is_empty() { self.name } else { &name };
+            fields.next_value_seed(Node { copy: self.copy, trim, name: holder })?;
             self.copy.out.push(b',');
             if let Trim::Take(_) = trim {
                 self.copy.out.truncate(start);

@@ -1,7 +1,8 @@
 use super::*;
 
 fn mask(text: &str) -> String {
-    Redactor::new(&[r"ACME-(\d{6})".into()]).unwrap().text(text).into_owned()
+    let masked = Redactor::new(&[r"ACME-(\d{6})".into()]).unwrap().value(&text).unwrap();
+    serde_json::from_str(masked.as_str()).unwrap()
 }
 
 /// Built here, so that no scanner mistakes this file for a leak.
@@ -17,7 +18,7 @@ fn the_value_goes_and_its_surroundings_stay() {
         ("github_pat_@60", "[masked:github-token]"),
         ("glpat-@20", "[masked:gitlab-token]"),
         ("id AKIA@16.", "id [masked:aws-key]."),
-        ("?key=AIza@35&q=1", "?key=[masked:google-key]&q=1"),
+        ("?k=AIza@35&q=1", "?k=[masked:google-key]&q=1"),
         ("ya29.@40", "[masked:google-token]"),
         ("xoxb-12-@24", "[masked:slack-token]"),
         ("https://hooks.slack.com/services/T0/B0/@24", "https://hooks.slack.com/services/[masked:webhook]"),
@@ -46,7 +47,6 @@ fn the_value_goes_and_its_surroundings_stay() {
         ),
         ("1→-----BEGIN PRIVATE KEY-----\n     2→@64\n     3→@64", "1→[masked:private-key]"),
         ("a <private>b <private>c</private> d</PRIVATE> e", "a [masked:private] e"),
-        ("a <private>never closed", "a [masked:private]"),
         ("out\n[backstory memory]\nsaid\n[/backstory memory]", "out\n"),
         ("- name: DB_PASSWORD\n  value: \"opensesame\"", "- name: DB_PASSWORD\n  value: \"[masked:secret]\""),
         ("<password>opensesame</password>", "<password>[masked:secret]</password>"),
@@ -54,7 +54,7 @@ fn the_value_goes_and_its_surroundings_stay() {
         ("CREATE USER app PASSWORD 'x@14';", "CREATE USER app PASSWORD '[masked:secret]';"),
         ("CREATE USER app IDENTIFIED BY 'letmein';", "CREATE USER app IDENTIFIED BY '[masked:password]';"),
         ("machine host login me password x@14", "machine host login me password [masked:secret]"),
-        ("gh secret set DEPLOY --body letmein", "gh secret set DEPLOY --body [masked:secret]"),
+        ("gh secret set DEPLOY --body letmein", "gh secret set DEPLOY --body [masked:password]"),
         ("docker login -u ci -p letmein host", "docker login -u ci -p [masked:password] host"),
         ("sshpass -p letmein ssh -p 2222 host", "sshpass -p [masked:password] ssh -p 2222 host"),
         ("redis-cli -a letmein ping", "redis-cli -a [masked:password] ping"),
@@ -62,6 +62,34 @@ fn the_value_goes_and_its_surroundings_stay() {
         ("key-data: LS0tLS1CRUdJTiBSU0EgUFJJ@40", "key-data: [masked:private-key]"),
         ("?sp=r&sig=@40&x=1", "?sp=r&sig=[masked:secret]&x=1"),
         ("ticket ACME-123456", "ticket ACME-[masked:pattern]"),
+        ("x <private> y <private>z</private>", "x <private> y [masked:private]"),
+        ("pscale_pw_@40 LTAI@20", "[masked:provider-token] [masked:provider-token]"),
+        ("CREATE USER app WITH PASSWORD 'opensesame';", "CREATE USER app WITH PASSWORD '[masked:secret]';"),
+        ("**Password:** Summer2024!\nnext", "**Password:** [masked:secret]\nnext"),
+        ("The admin password is `opensesame`.", "The admin password is `[masked:secret]`."),
+        ("passphrase: correct horse battery staple\n", "passphrase: [masked:secret]\n"),
+        ("GPG_PASSPHRASE=\"my dog is called rex\"", "GPG_PASSPHRASE=\"[masked:secret]\""),
+        ("password = \"correct horse battery staple\"", "password = \"[masked:secret]\""),
+        ("DB_PASSWORD=Summer(2024)!", "DB_PASSWORD=[masked:secret]"),
+        ("DB_PASSWORD=$uperman99", "DB_PASSWORD=[masked:secret]"),
+        ("PGPASSWORD=postgres npm run test all", "PGPASSWORD=[masked:secret] npm run test all"),
+        ("ENV DB_PASSWORD opensesame", "ENV DB_PASSWORD [masked:secret]"),
+        ("machine h\n  login me\n  password opensesame\n", "machine h\n  login me\n  password [masked:secret]\n"),
+        ("db:\n  password: opensesame\n  port: 5", "db:\n  password: [masked:secret]\n  port: 5"),
+        ("Server=h;Password=opensesame;Database=d", "Server=h;Password=[masked:secret];Database=d"),
+        ("-d 'password=hunter22&user=me'", "-d 'password=[masked:secret]&user=me'"),
+        (r#"["DB_PASSWORD=hunter22","PORT=1"]"#, r#"["DB_PASSWORD=[masked:secret]","PORT=1"]"#),
+        (r#"{"out":"A=1\nDB_PASSWORD=hunter22\nB=2"}"#, r#"{"out":"A=1\nDB_PASSWORD=[masked:secret]\nB=2"}"#),
+        ("amqp://app:open/sesame@mq/vhost?by=a@b.c", "amqp://app:[masked:password]@mq/vhost?by=a@b.c"),
+        ("db:5432:shop:app:opensesame", "db:5432:shop:app:[masked:password]"),
+        ("echo opensesame | docker login --password-stdin", "echo [masked:password] | docker login --password-stdin"),
+        ("htpasswd -b users ann opensesame", "htpasswd -b users ann [masked:password]"),
+        ("@64\n@64\nAB==\n-----END PRIVATE KEY-----\n", "[masked:private-key]\n"),
+        ("DB_PASSWORD=[masked:secret]'x@14", "DB_PASSWORD=[masked:secret]"),
+        (
+            "data:\n  dsn: cG9zdGdyZXM=\nkind: Secret\nmetadata:\n  name: db\n---\nkind: ConfigMap\ndata:\n  a: bcde",
+            "data:\n  dsn: [masked:secret]\nkind: Secret\nmetadata:\n  name: db\n---\nkind: ConfigMap\ndata:\n  a: bcde",
+        ),
     ];
     let lengths = Regex::new(r"@(\d\d)").unwrap();
     for (sample, expected) in samples {
@@ -89,9 +117,30 @@ fn ordinary_code_stays() {
         "Authorization: Bearer $TOKEN, the token: expired",
         "GH_TOKEN=ghp_xxxxxxxx API_KEY=my_production_key [\"password\", \"username\"] Vec<Token>::with_capacity",
         "the token ParseBase64Header is read first",
+        "curl http://web-ui:3000/api/health",
+        "curl -s http://localhost:5173/@vite/client && docker run -u app:staff image",
+        "docker run --name mysql -p3306:3306 mysql:8",
+        "REFRESH_TOKEN_LIFETIME=604800\nPASSWORD_HASHER=argon2\nPASSWORD_MIN_LENGTH=12\nTOKEN_ISSUER=shop-api",
+        "connected to <private> as <private>, and all is well",
+        "the password is hashed with argon2id, and the password must be 8-64 characters",
+        r#"{"password": "Password is required", "forgotPassword": "Forgot your password?"}"#,
+        r#"password: "must be at least 8 characters", autoComplete: "new-password""#,
+        "  password: z.string().min(8),\n  token: Option<Sha256Token>,\n  secret: &[u8; 32],",
+        "def login(user: str, password: SecretStr) -> Token:",
+        "SECRET_KEY = get_random_secret_key()\nDB_PASSWORD=$(cat /run/secrets/db)\nAPI_KEY=<your-key>",
+        "DB_PASSWORD=${DB_PASSWORD:?missing} TOKEN=${1:-} API_KEY=%API_KEY% --password \"$db_pass\"",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      key: password\n- name: HOST\n  value: database",
+        "variable \"db_password\" {\n  type = string\n}\nvariable \"region\" {\n  default = \"eu-west-1\"\n}",
+        "pass the --password option, or --token instead",
+        "| password | string | The user's password |",
     ] {
         assert_eq!(mask(code), code);
     }
+}
+
+#[test]
+fn text_that_leaves_the_machine_ends_at_an_unclosed_private_tag() {
+    assert_eq!(Redactor::default().text("a <private>never closed"), "a [masked:private]");
 }
 
 #[test]
@@ -108,4 +157,122 @@ fn json_is_masked_after_decoding_and_trimmed_by_path() {
     let (masked, fields) = Redactor::new(&[]).unwrap().json(&row, &TRIM).unwrap();
     let expected = r#"{"copy":[{"small":1.5},""],"t":"[masked:github-token]","env":{"password":"[masked:secret]"}}"#;
     assert_eq!((masked.as_str(), fields.get(Field::Cwd)), (expected, Some("/a")));
+}
+
+/// Each holds `§` where the password goes, and names the characters that its syntax cannot hold there.
+const SYNTAXES: &[(&str, &str)] = &[
+    ("DB_PASSWORD=§", ""),
+    ("export API_TOKEN=§ && run", ""),
+    ("SECRET_KEY = '§'", "'\\"),
+    ("SECRET_KEY=django-insecure-§", ""),
+    ("DB_PASSWORD=\"§\"", "\"\\"),
+    ("    environment:\n      - POSTGRES_PASSWORD=§", ""),
+    ("docker run -e 'MYSQL_ROOT_PASSWORD=§' mysql", "'"),
+    ("database:\n  password: §\n  port: 5432", "'\"`"),
+    ("spring.datasource.password=§", "'\"`"),
+    ("aws_secret_access_key = §", "'\"`"),
+    ("{\"clientSecret\": \"§\", \"id\": 1}", "\"\\"),
+    ("const apiKey: string = '§';", "'\\"),
+    ("password := \"§\"", "\"\\"),
+    ("'password' => '§',", "'\\"),
+    ("connect(host='db', password='§')", "'\\"),
+    ("os.getenv(\"DB_PASSWORD\", \"§\")", "\"\\"),
+    ("process.env.JWT_SECRET || '§'", "'\\"),
+    ("password: ${DB_PASSWORD:-§}", "}'\"`"),
+    ("{\"name\": \"DB_PASSWORD\", \"value\": \"§\"}", "\"\\"),
+    ("{\"value\": \"§\", \"name\": \"DB_PASSWORD\"}", "\"\\{}"),
+    ("env:\n- name: DB_PASSWORD\n  value: '§'", "'\\"),
+    ("variable \"db_password\" {\n  description = \"For the app\"\n  type = string\n  default = \"§\"\n}", "\"\\"),
+    ("<password>§</password>", "<>&"),
+    ("<add key=\"ApiKey\" value=\"§\"/>", "\"\\<>&"),
+    ("ENV DB_PASSWORD §", "'\"`"),
+    ("machine example.com\n  login me\n  password §", "'\"`"),
+    ("CREATE USER app WITH PASSWORD '§';", "'\\"),
+    ("ALTER USER app IDENTIFIED BY '§';", "'\\"),
+    ("INSERT INTO users (name, password) VALUES ('ann', '§');", "'"),
+    ("deploy --password '§' --verbose", "'"),
+    ("deploy --api-key=§ --verbose", "'\"`;&"),
+    ("curl -s https://example.com \\\n  -H 'Accept: */*' \\\n  -u 'admin:§'", "'"),
+    ("mysql -u root -p'§' shop", "'"),
+    ("postgres://app:§@db.example.com:5432/shop", "'\"`"),
+    ("Password: `§`", "`"),
+    ("- **Password:** §", "'\"`"),
+    ("The password for the admin account is § so log in.", "'\"`"),
+    ("use § as the password", "'\"`"),
+    ("| DB_PASSWORD | `§` |", "|`"),
+    ("| User | Password | Role |\n|---|---|---|\n| ann | § | admin |", "|'\"`"),
+    ("user,password\nann,§", "'\"`"),
+    ("apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  connection: '§'", "'\\"),
+];
+
+/// The ways in which tools show a file.
+const SHOWN: &[fn(&str) -> String] = &[
+    |text| text.into(),
+    |text| each_line(text, |number, line| format!("{number:>6}→{line}")),
+    |text| each_line(text, |number, line| format!("{number:>6}\t{line}\r")),
+    |text| each_line(text, |number, line| format!("config/prod.env:{number}:{line}")),
+    |text| each_line(text, |_, line| format!("-{line}")),
+    |text| each_line(text, |_, line| format!("\x1b[32m+{line}\x1b[m")),
+    |text| text.replace("PASSWORD", "\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K"),
+    |text| serde_json::json!({"stdout": text, "code": 0}).to_string(),
+];
+
+fn each_line(text: &str, show: fn(usize, &str) -> String) -> String {
+    text.lines().enumerate().map(|(index, line)| show(index + 9, line) + "\n").collect()
+}
+
+#[test]
+fn no_random_password_is_stored_in_any_syntax() {
+    let printable: String = ('!'..='~').collect();
+    let letters_and_digits: String = printable.chars().filter(char::is_ascii_alphanumeric).collect();
+    let alphabets = [
+        (printable.as_str(), 20),
+        (&format!("{letters_and_digits}!@#$%^&*"), 16),
+        ("abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)", 50),
+        (&format!("{letters_and_digits}+/"), 32),
+        ("0123456789abcdef", 32),
+    ];
+    let rounds = std::env::var("FUZZ_ROUNDS").map_or(2, |rounds| rounds.parse().unwrap());
+    let (redactor, mut random, mut leaks) = (Redactor::default(), fastrand::Rng::with_seed(14), Vec::new());
+    for (syntax, forbidden) in SYNTAXES.iter().cycle().take(SYNTAXES.len() * rounds) {
+        for (show, (alphabet, length)) in SHOWN.iter().flat_map(|show| alphabets.map(|alphabet| (show, alphabet))) {
+            let alphabet: Vec<char> = alphabet.chars().filter(|c| !forbidden.contains(*c)).collect();
+            let password: String = (0..length).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            let shown = show(&format!("first words\n{}\nlast words", syntax.replace('§', &password)));
+            let stored: String = serde_json::from_str(redactor.value(&shown).unwrap().as_str()).unwrap();
+            let is_leaked = (0..=length - 6).any(|at| stored.contains(&password[at..at + 6]));
+            if is_leaked || !stored.contains("first words") || !stored.contains("last words") {
+                leaks.push(format!("{shown:?}\n => {stored:?}"));
+            }
+        }
+    }
+    assert!(leaks.is_empty(), "{} leaks:\n{}", leaks.len(), leaks.join("\n"));
+}
+
+#[test]
+fn a_private_key_goes_however_it_is_shown() {
+    let lines: Vec<String> = (0..4).map(|line| filler(64 + line)[line..].into()).collect();
+    let key =
+        format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\nZz9=\n-----END OPENSSH PRIVATE KEY-----", lines.join("\n"));
+    for show in SHOWN {
+        let stored = mask(&show(&format!("first words\n{key}\nlast words")));
+        assert!(!stored.contains("A1B2") && !stored.contains("Zz9") && stored.contains("last words"), "{stored}");
+    }
+}
+
+#[test]
+fn a_name_in_one_string_tells_of_the_value_in_another() {
+    use serde_json::json;
+    let rows: [fn(&str) -> serde_json::Value; 5] = [
+        |value| json!({"env": [{"name": "HOST", "value": "database"}, {"name": "DB_PASSWORD", "value": value}]}),
+        |value| json!({"value": value, "key": "API_TOKEN"}),
+        |value| json!({"password": {"type": "string", "value": value}}),
+        |value| json!({"command": ["deploy", "--password", value]}),
+        |value| json!({"data": {"dsn": value}, "kind": "Secret"}),
+    ];
+    for row in rows {
+        let masked = Redactor::default().value(&row("open\"sesame7")).unwrap();
+        assert_eq!(masked.as_str(), row("[masked:secret]").to_string());
+        assert_eq!(masked.distinctive_secrets(), ["open\"sesame7"]);
+    }
 }

@@ -147,13 +147,13 @@ impl Source for Claude {
         if is_bulk(kind) || (kind == "progress" && !json.as_str().contains(r#""message":{"#)) {
             return Ok(());
         }
-        let key = match nested.or(fields.get(Field::Id)) {
-            Some(uuid) if is_uuid(uuid) => hash([uuid]),
+        if let Some(uuid) = nested.or(fields.get(Field::Id)).filter(|uuid| is_uuid(uuid)) {
+            intake.keep(hash([uuid]), json);
+        } else {
             // A fork repeats rows under another session, so the session is part of the key only where it must be.
-            _ if time.is_some() => hash([json.as_str()]),
-            _ => hash([&intake.position.origin.session, json.as_str()]),
-        };
-        intake.keep(key, json);
+            let session = time.is_none().then(|| intake.position.origin.session.clone());
+            intake.keep_by_content(|json| hash(session.as_deref().into_iter().chain([json])), json);
+        }
         Ok(())
     }
 

@@ -131,16 +131,16 @@ pub fn keep(record: &str, intake: &mut Intake) -> Result<()> {
         let payload = &row["payload"];
         let id = [&payload["id"], &payload["call_id"], &payload["item"]["id"]].into_iter().find_map(Value::as_str);
         let place = if id.is_some() { 0 } else { thread.place };
-        let key = hash([thread.family.as_bytes(), &place.to_le_bytes(), json.as_str().as_bytes()]);
-        thread.place = id.map_or(thread.place, |id| hash([id]));
-        // The mode is added after the key is made: it comes from an earlier row, which a copy may lack.
-        let json = if thread.fast && rows::is_usage(&row) {
+        let key_of = |json: &str| hash([thread.family.as_bytes(), &place.to_le_bytes(), json.as_bytes()]);
+        let next_place = id.map_or(thread.place, |id| hash([id]));
+        if thread.fast && rows::is_usage(&row) {
+            // The mode is added after the key is made: it comes from an earlier row, which a copy may lack.
             row["fast"] = true.into();
-            intake.redactor.json(&row.to_string(), &ROW)?.0
+            intake.keep(key_of(json.as_str()), intake.redactor.json(&row.to_string(), &ROW)?.0);
         } else {
-            json
-        };
-        intake.keep(key, json);
+            intake.keep_by_content(key_of, json);
+        }
+        thread.place = next_place;
     }
     intake.position.state = serde_json::to_value(thread)?;
     Ok(())

@@ -107,7 +107,8 @@ impl Source for Gemini {
         }
         if let Some(title) = record["summary"].as_str().or(record["$set"]["summary"].as_str()) {
             let json = intake.redactor.value(&json!({"type": "summary", "content": title}))?;
-            intake.keep(hash([&intake.position.origin.session, json.as_str()]), json);
+            let session = intake.position.origin.session.clone();
+            intake.keep_by_content(|json| hash([&session, json]), json);
         }
         Ok(())
     }

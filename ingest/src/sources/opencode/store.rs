@@ -212,15 +212,14 @@ impl Message {
             let (json, _) = intake.redactor.json(&piece.row.to_string(), &rows::ROW)?;
             intake.position.time = Some(Time(piece.time.unwrap_or(created)));
             // A fork copies messages under new ids, and with their times.
-            intake.keep(
-                hash(["opencode", &created.to_string(), piece.identity.as_deref().unwrap_or(json.as_str())]),
-                json,
-            );
+            let key_of =
+                |json: &str| hash(["opencode", &created.to_string(), piece.identity.as_deref().unwrap_or(json)]);
+            intake.keep_by_content(key_of, json);
         }
         if let Some((title, began)) = title {
             let json = intake.redactor.value(&json!({"title": title}))?;
             intake.position.time = intake.position.time.max(Some(Time(began)));
-            intake.keep(hash([&self.session, json.as_str()]), json);
+            intake.keep_by_content(|json| hash([&self.session, json]), json);
         }
         Ok(())
     }
