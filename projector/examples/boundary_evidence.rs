@@ -1,5 +1,5 @@
 //! Prints what is known of each prompt in the output of `backstory export`, a line of JSON each.
-//! `tests/fit/boundaries.py` fits and checks the weights of task boundaries on that.
+//! `tests/bench/fit_boundaries.py` fits and checks the weights of task boundaries on that.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, Write};

@@ -53,7 +53,7 @@ cues! {
         yes ["the problem still exists", "that didn't work", "same error as before"], no ["do we still need the cache?", "it works now"];
     Drops = r"(?i-u)^(?:(?:ok|okay|no|actually|please|just|let's)[,. ]+)*(?:never ?mind|forget (?:it|that|about)|scrap (?:it|that|this)|abandon|cancel that|drop (?:it|this)\b|(?:revert|undo|discard) (?:it all|everything|all))",
         yes ["never mind", "ok, revert everything"], no ["drop the old column"];
-    Courtesy = r"(?i-u)^(?:(?:ok|okay|so|hi|hey|now|great|thanks|please|new task|next|also|and|can you|could you|can we|could we|let's|i'd like (?:you )?to|i want (?:you )?to|i would like to)[,:.! ]+)+",
+    Courtesy = r"(?i-u)^(?:(?:ok|okay|so|hi|hey|now|great|thanks|please|new task|next|also|and|good|nice|cool|yes|yeah|lets|can you|could you|can we|could we|let's|i'd like (?:you )?to|i want (?:you )?to|i would like to)[,:.! ]+)+",
         yes ["Ok, can you add a cart"], no ["Sort the list"];
 
     // What a request asks of the work.
@@ -92,6 +92,9 @@ cues! {
     /// Words that open a reply and say nothing of the work.
     Preamble = r"(?i)^(?:(?:ah|oh|ok|okay|right|good|great|perfect|excellent|done|all done|got it|good (?:catch|point|call|question)|you're (?:absolutely )?right|here(?:'s| is) (?:a |the )?(?:quick |brief )?summary[a-z' ]*|here's what (?:was|i) [a-z]+|summary)(?:[,.!:]+| [-—–]+|—|$) *)+",
         yes ["Done. The cart is in.", "Perfect! It builds."], no ["Good names matter."];
+    /// A sentence that only reports green checks, or announces a summary.
+    Filler = r"(?i-u)^(?:(?:(?:all|the|both|everything|is|are|and|now|[0-9]+|tests?|lint(?:er|ing)?|typecheck|build|checks?|changes|pass(?:es|ing)?|clean|green|good|looks|done|complete|implemented|implementation)\b[ ,.!]*)+|(?:here(?:'s| is| are)|summary|changes made|let me (?:summarize|provide))[a-z' ]*[:.]?)$",
+        yes ["All 12 tests pass and lint is clean.", "Here's what I changed:"], no ["All tests pass but one."];
     /// The agent takes back what it said or did before.
     Retraction = r"(?i-u)\b(?:i was (?:wrong|mistaken)|i (?:misread|misdiagnosed|misunderstood)|my (?:earlier|previous|first|last|initial) \w+ (?:was|is) (?:wrong|incorrect|incomplete)|(?:wasn't|was not|isn't|is not) the (?:real |actual |root )?(?:cause|problem|issue)|the (?:real|actual) (?:root )?(?:cause|problem|issue)|let me revert|reverting (?:that|my))\b",
         yes ["I was wrong about the cache.", "The real cause is the clock."], no ["The cause is the clock."];
@@ -105,7 +108,15 @@ cues! {
         yes ["That failure is pre-existing."], no ["I changed the parser."];
     NeedsAnswer = r"(?i-u)\b(?:which|what|where|how (?:should|would|do)|(?:could|can) you|do you (?:mean|prefer)|did you mean|or (?:should|would|do))\b",
         yes ["Which database should this use?"], no ["Want me to commit?"];
-    AsksWhatNext = r"(?i-u)\b(?:anything else|what(?:'s| is)? next|what (?:would you like|do you want) to (?:do|work|tackle)|what do you think|how can i help|what can i help)",
+    Offer = r"(?i-u)^(?:(?:do you )?want me to|would you like|shall i|should i|ready to|ok to)\b",
+        yes ["Want me to commit?"], no ["Which one do you want?"];
+    /// Asks leave to do the job itself.
+    AsksLeave = r"(?i-u)\b(?:apply|implement|proceed|go ahead|make (?:the|these|this|those|that) (?:change|edit|fix)|start)",
+        yes ["Want me to apply these changes?"], no ["Want me to commit?"];
+    /// Speaks of what is yet to be done.
+    Pending = r"(?i-u)\b(?:not (?:yet |been )?(?:committed|pushed|staged)|uncommitted|unstaged|haven't|before i|next step|still (?:need|fail)\w*|i'll|i will|waiting|draft)\b",
+        yes ["Nothing is pushed, and it is not committed."], no ["The cart is committed."];
+    AsksWhatNext = r"(?i-u)\b(?:anything else|what(?:'s| is)? next|what(?:'s)? [a-z ]*(?:you'd like|would you like|do you want)(?: me)? to (?:do|work|tackle)|what do you think|how can i help|what can i help)",
         yes ["What would you like to do next?"], no ["What is the port?"];
 
     // Rules in the user's own words. Those that start with `^` are tried on each clause.

@@ -137,7 +137,8 @@ impl Tally {
             _ if is_all(self.in_tree) => (Fate::InTree, None),
             Some(main) if is_all(main.reverted) => (Fate::Reverted, by),
             Some(main) if is_all(taken) && main.lines * 2 > taken => (Fate::Replaced, by),
-            Some(main) if is_some(main.lines) => (Fate::Partly, by),
+            // A stock line may have been taken out of another place in the file.
+            Some(main) if main.lines >= 2 && main.lines as f32 >= total / 4.0 => (Fate::Partly, by),
             _ if is_some(self.in_tree) => (Fate::Partly, None),
             _ if is_all(self.missing + taken) => (Fate::Gone, None),
             _ => (Fate::Unknown, None),

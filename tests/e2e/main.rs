@@ -21,6 +21,7 @@ mod search;
 mod secrets;
 mod service;
 mod setup;
+mod tasks;
 mod team;
 mod tools;
 mod web;

@@ -70,7 +70,12 @@ impl Line {
             let next = chains.get(position + 1);
             let in_background = next.is_some_and(|next| next[0].join == Join::Meanwhile);
             if !in_background && (reached_end || position == 0) {
-                self.deduce(chain, next.is_none().then_some(passed), &known, &mut verdicts);
+                let status = next.is_none().then_some(passed);
+                // Where the two disagree, the exit status outranks the output.
+                if !self.deduce(chain, status, &known, &mut verdicts) {
+                    chain.iter().filter_map(|stage| stage.command).for_each(|index| known[index] = None);
+                    self.deduce(chain, status, &known, &mut verdicts);
+                }
             }
         }
         // What the output says of a command holds in a group or a loop too, unless the exit status says otherwise.
@@ -95,7 +100,8 @@ impl Line {
     }
 
     /// Writes the verdicts of a chain of pipelines that `&&` and `||` join. `status` is the chain's, if that is known.
-    fn deduce(&self, chain: &[Stage], status: Option<bool>, known: &[Option<bool>], verdicts: &mut [Verdict]) {
+    /// Returns false if no way in which the chain could have ended fits.
+    fn deduce(&self, chain: &[Stage], status: Option<bool>, known: &[Option<bool>], verdicts: &mut [Verdict]) -> bool {
         let pipelines: Vec<&[Stage]> = chain.chunk_by(|_, next| next.join == Join::Pipe).collect();
         let result_of = |pipeline: &&[Stage]| {
             // The exit status of a single pipeline outranks whatever it printed.
@@ -105,7 +111,7 @@ impl Line {
         let fixed: Vec<Option<bool>> = pipelines.iter().map(result_of).collect();
         let unknowns = fixed.iter().filter(|result| result.is_none()).count();
         if unknowns > MAX_UNKNOWNS {
-            return;
+            return true;
         }
         let mut agreed: Vec<Verdict> = Vec::new();
         for mut guesses in 0..1u32 << unknowns {
@@ -129,7 +135,7 @@ impl Line {
                     if agreed.is_empty() { course } else { agreed.iter().zip(course).map(|(a, b)| a.or(b)).collect() };
             }
         }
-        for (pipeline, verdict) in pipelines.iter().zip(agreed) {
+        for (pipeline, verdict) in pipelines.iter().zip(agreed.iter().copied()) {
             for (position, stage) in pipeline.iter().enumerate() {
                 let is_last = position + 1 == pipeline.len();
                 if let Some(index) = stage.command {
@@ -137,6 +143,7 @@ impl Line {
                 }
             }
         }
+        !agreed.is_empty()
     }
 
     /// For each command, `Some(false)` if a line of the output names it, and no other, as having failed.
@@ -166,12 +173,18 @@ impl Line {
             .any(|index| ["cat", "grep", "head", "rg", "sed", "tail"].contains(&self.commands[index].program()));
         let sole_check = only(Command::does_work).filter(|&index| self.commands[index].is_check());
         let index = sole_check.or_else(|| only(runs_tests)).filter(|_| !prints_file)?;
+        // Tests log errors on purpose, so a failure takes a runner's own line. Anything like one still rules out a pass.
         let tests_failed = regex!(
-            r"(?m-u)^(?:FAIL(?:ED)?\b|--- FAIL|test result: FAILED|not ok )|\b[1-9][0-9]* (?:fail|failed|failing|failures?)\b"
+            r"(?mx-u)^(?:FAIL(?:$|\t|\ [\ [:graph:]]*[/.])|FAILED\ [[:graph:]]+::|---\ FAIL:|test\ result:\ FAILED)
+              |^\ *[1-9][0-9]*\ (?:fail|failed|failing)$
+              |\b[1-9][0-9]*\ failed(?:[,\ |]+[0-9]+\ (?:passed|skipped|total)|\ in\ [0-9]|\ \([0-9]+\))
+              |\b(?:passed|tests?|examples?)[,;]\ [1-9][0-9]*\ (?:failed|failures?)\b"
         );
         let run_failed = regex!(
-            r"(?m-u)^(?:error(?:\[\w+\])?: |npm (?:ERR!|error) |Found [1-9][0-9]* errors?|make[\[\]0-9]*: \*\*\*)|exited with code [1-9]|Exit status [1-9]|ELIFECYCLE|task failed|: error TS[0-9]|Failed to compile"
+            r"(?m-u)^(?:error(?:\[E[0-9]+\]|: (?:could not compile|test failed|[ -~]+ exited with code [1-9]))|npm (?:ERR!|error) |Found [1-9][0-9]* errors?|make[\[\]0-9]*: \*\*\*|Exit status [1-9]|Failed to compile)|ELIFECYCLE|ERROR task failed|: error TS[0-9]"
         );
+        let hints_at_failure =
+            regex_is_match!(r"(?m-u)^ *(?:FAIL|not ok |panic: )|\b[1-9][0-9]* (?:fail|error)", output);
         let tests_passed = regex!(
             r"(?m-u)^(?:ok  \t|PASS$|test result: ok)|\b[1-9][0-9]* (?:passed|passing)\b|\b0 (?:fail|failures)\b"
         );
@@ -182,7 +195,7 @@ impl Line {
             return Some((index, false));
         }
         let says_passed = tests_passed.is_match(output) || (is_sole && run_passed.is_match(output));
-        (says_passed && !run_failed && self.shows_ending(index)).then_some((index, true))
+        (says_passed && !run_failed && !hints_at_failure && self.shows_ending(index)).then_some((index, true))
     }
 
     /// Whether the filters after a command let the end of its output through, where a failure would be told.
@@ -241,6 +254,10 @@ mod tests {
             ("cargo test 2>&1 | tail -3", Ok, "test result: ok. 4 passed; 0 failed", "Passed Passed"),
             ("cargo test 2>&1 | tail -3", Ok, "test result: FAILED. 3 passed; 1 failed", "Failed Passed"),
             ("cargo test 2>&1 | head", Ok, "test result: ok. 4 passed; 0 failed", "Masked Passed"),
+            ("bun test | tail", Ok, "error: a test logs this, attempt 1 failed\n 9 pass\n 0 fail", "Masked Passed"),
+            ("bun test | tail", Ok, "error: a test logs this\n 9 pass\n 0 fail", "Passed Passed"),
+            ("jest | tail", Ok, "Tests:  2 failed, 7 passed, 9 total", "Failed Passed"),
+            ("make test && git push", Ok, "fatal: a test logs this", "Passed Passed"),
             ("go vet . | tail; go test . | tail", Ok, "FAIL\tshop", "Masked Passed Failed Passed"),
             ("pytest a | tail; pytest b | tail", Ok, "1 failed", "Masked Passed Masked Passed"),
             ("pytest > /dev/null; cat old.log", Ok, "1 failed", "Masked Passed"),

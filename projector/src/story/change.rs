@@ -33,7 +33,10 @@ impl Change {
     pub fn new(path: &str, old: &str, new: &str) -> Self {
         let is_whole = old.is_empty();
         let (before, after) = (lines(old, false), lines(new, is_whole));
-        let (added, removed) = (difference(&after, &before), difference(&before, &after));
+        let (added, mut removed) = (difference(&after, &before), difference(&before, &after));
+        // Settling a merge conflict takes out one of two equal lines, which says nothing of whoever wrote it.
+        let left: FxHashSet<u32> = after.iter().map(|(line, _)| line.hash).collect();
+        removed.iter_mut().for_each(|(line, _)| line.is_telling &= !left.contains(&line.hash));
         let mut dropped: FxHashSet<u32> = removed.iter().flat_map(|(_, text)| code_words(text)).collect();
         if !dropped.is_empty() {
             for word in added.iter().flat_map(|(_, text)| code_words(text)) {

@@ -1,5 +1,7 @@
 //! Getting sentences out of Markdown.
 
+use lazy_regex::regex;
+
 /// A regular expression that is compiled when first used.
 #[macro_export]
 macro_rules! pattern {
@@ -25,8 +27,7 @@ pub fn prose_lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// A line without its bullet, number, heading marks and emphasis.
 pub fn plain(line: &str) -> String {
-    let marks =
-        pattern!(r"^(?:#+ +|[-*•+] +|[0-9]{1,2}[.)] +|\[[ x]\] +|\*\*[0-9]{1,2}\. +|[✅✓✔❌⚠🔴🟡🟢\u{fe0f}] *)+");
+    let marks = regex!(r"^(?:#+ +|[-*•+] +|[0-9]{1,2}[.)] +|\[[ x]\] +|\*\*[0-9]{1,2}\. +|[✅✓✔❌⚠🔴🟡🟢\u{fe0f}] *)+");
     marks.replace(line.trim(), "").replace("**", "").trim().to_owned()
 }
 

@@ -12,11 +12,17 @@ const MIN_WORDS: usize = 6;
 pub fn with_cue(text: &str, cue: Cue) -> Vec<String> {
     let mut found = Vec::new();
     for line in prose_lines(text).filter(|line| !line.starts_with('#')).map(plain).filter(|line| cue.matches(line)) {
-        let stated =
-            sentences(&line).map(without_preamble).filter(|sentence| cue.matches(sentence) && stands_alone(sentence));
+        let stated = sentences(&line)
+            .map(without_preamble)
+            .filter(|sentence| cue.matches(&without_code(sentence)) && stands_alone(sentence));
         found.extend(stated.map(|sentence| clip(sentence, MAX_CHARACTERS)));
     }
     found
+}
+
+/// A cue in a quoted message is not the agent's word.
+fn without_code(sentence: &str) -> String {
+    sentence.split('`').step_by(2).collect::<Vec<_>>().join("`code`")
 }
 
 pub fn stands_alone(sentence: &str) -> bool {

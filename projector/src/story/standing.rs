@@ -14,7 +14,7 @@ use crate::cues::Cue;
 /// How many turns after a task's last can still change what is said of it.
 pub const REACH: usize = 3;
 /// A turn's work stood if this share of the lines that it wrote is left.
-const STOOD: f32 = 0.75;
+const STOOD: f32 = 0.85;
 
 /// Some turns, with what their edits came to.
 pub struct Standing<'t, 'a> {
@@ -57,18 +57,32 @@ impl<'t, 'a> Standing<'t, 'a> {
 
     /// Whether later edits wrote over any of the lines that a turn left.
     pub fn was_reworked(&self, turn: usize) -> bool {
-        self.lines_left[self.span(turn)].iter().sum::<usize>() < lines_written(self.turns[turn].steps)
+        self.lines_left(self.span(turn)) < lines_written(self.turns[turn].steps)
     }
 
-    /// Whether most of what was written between the commit before and the one made at `step` is left.
-    pub fn commit_stood(&self, step: usize) -> bool {
+    /// The steps between the commit before and the one made at `step`.
+    fn leading_to_commit(&self, step: usize) -> Range<usize> {
         let earlier = self.ledger.commits.iter().filter(|commit| commit.stands && commit.step < step);
-        let span = earlier.map(|commit| commit.step + 1).max().unwrap_or(0)..step;
-        self.is_mostly_left(span)
+        earlier.map(|commit| commit.step + 1).max().unwrap_or(0)..step
+    }
+
+    /// Whether most of what was written for the commit made at `step` is left.
+    pub fn commit_stood(&self, step: usize) -> bool {
+        self.is_mostly_left(self.leading_to_commit(step))
+    }
+
+    /// How many of the lines that were written for the commit made at `step` are left.
+    pub fn lines_committed(&self, step: usize) -> usize {
+        self.lines_left(self.leading_to_commit(step))
+    }
+
+    /// How many of the lines that these steps wrote are left.
+    pub fn lines_left(&self, steps: Range<usize>) -> usize {
+        self.lines_left[steps].iter().sum()
     }
 
     fn is_mostly_left(&self, span: Range<usize>) -> bool {
-        self.lines_left[span.clone()].iter().sum::<usize>() as f32 >= STOOD * lines_written(&self.steps[span]) as f32
+        self.lines_left(span.clone()) as f32 >= STOOD * lines_written(&self.steps[span]) as f32
     }
 
     /// Whether the user's next words say that a turn did not help, or the agent soon took back what it had said.

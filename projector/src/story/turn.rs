@@ -9,6 +9,9 @@ use super::step::{Run, Step, StepKind};
 use super::tree::TreeAct;
 use crate::cues::Cue;
 
+/// A shorter reply is a remark, and no report.
+const BRIEF_BYTES: usize = 300;
+
 pub struct Turn<'a> {
     /// The index of its prompt among the story's steps.
     pub start: usize,
@@ -76,11 +79,14 @@ impl<'a> Turn<'a> {
             StepKind::Prompt { via, .. } => *via != Via::Queued,
             kind => matches!(kind, StepKind::Reply { .. }),
         };
-        let mut main_thread = self.steps.iter().rev().filter(|step| !step.delegated);
-        let last = main_thread.clone().find(matters)?;
-        let reply = last.reply().filter(|reply| !reply.ends_with(':'))?;
-        let is_last = main_thread.find(|step| matches!(step.kind, StepKind::Call { .. } | StepKind::Reply { .. }));
-        (reply.len() > 300 || is_last.is_some_and(|step| step.id == last.id)).then_some(last)
+        let main_thread = || self.steps.iter().rev().filter(|step| !step.delegated);
+        // A background job that ends afterwards draws one more reply, which only acknowledges it.
+        let replies = main_thread().filter(matters).map_while(|step| Some((step, step.reply()?)));
+        let (closing, reply) = replies.filter(|(_, reply)| !reply.ends_with(':')).reduce(|later, earlier| {
+            if later.1.len() < BRIEF_BYTES && earlier.1.len() >= BRIEF_BYTES { earlier } else { later }
+        })?;
+        let last = main_thread().find(|step| matches!(step.kind, StepKind::Call { .. } | StepKind::Reply { .. }));
+        (reply.len() >= BRIEF_BYTES || last.is_some_and(|step| step.id == closing.id)).then_some(closing)
     }
 
     /// The start of what the user typed to open it.

@@ -124,7 +124,9 @@ fn answered(step: &Step, before: &[Step]) -> Option<Decision> {
     let mut questions = asked.lines().filter(|line| line.contains('?'));
     let question = questions.next().filter(|_| questions.next().is_none())?;
     let choice = format!("{} → {}", line(question, 200), line(answer, 100));
-    asked.lines().any(|option| option == &**answer).then_some(Decision {
+    // "Go on now" answers a question about the session, and settles nothing of the work.
+    let is_particular = words::term_set(answer).iter().any(|term| !words::is_everyday(*term));
+    (is_particular && asked.lines().any(|option| option == &**answer)).then_some(Decision {
         choice,
         reason: None,
         source: Some(DecisionSource::User),

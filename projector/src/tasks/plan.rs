@@ -47,7 +47,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn sentences(self, cue: Cue) -> impl Iterator<Item = String> {
-        self.section(cue).flat_map(all_sentences).filter(|sentence| sentence.len() > 12)
+        self.section(cue).flat_map(all_sentences).filter(|sentence| sentence.len() > 12 && !sentence.ends_with(':'))
     }
 
     /// The session whose transcript it names.

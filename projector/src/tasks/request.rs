@@ -37,7 +37,7 @@ pub fn as_line(prompt: &str, limit: usize) -> String {
     line(&speaker::readable(prompt), limit)
 }
 
-/// From the first request, and from the last plan that the user approved.
+/// From the first request, and from the first plan that the user approved.
 pub fn intent(turns: &[Turn]) -> Intent {
     let own: Vec<String> = all_sentences(&turns[0].own_words()).collect();
     let stated = own.iter().filter(|sentence| !sentence.ends_with(['?', ':']) && (20..240).contains(&sentence.len()));
@@ -45,7 +45,7 @@ pub fn intent(turns: &[Turn]) -> Intent {
         stated.cloned().partition(|sentence| Cue::Restriction.matches(sentence));
     let mut criteria: Vec<String> = others.into_iter().filter(|sentence| Cue::Criterion.matches(sentence)).collect();
     let mut goal = own[..own.len().min(3)].join(" ");
-    if let Some(plan) = turns.iter().flat_map(|turn| turn.steps).filter_map(Plan::of).rfind(|plan| plan.approved) {
+    if let Some(plan) = turns.iter().flat_map(|turn| turn.steps).filter_map(Plan::of).find(|plan| plan.approved) {
         let context: Vec<String> = plan.sentences(Cue::GoalHeading).take(2).collect();
         goal = if context.is_empty() { goal } else { context.join(" ") };
         criteria.extend(plan.sentences(Cue::CriteriaHeading));

@@ -27,12 +27,16 @@ pub fn of(turns: &[Turn], facts: Facts) -> TaskStatus {
     if (undid_earlier_work && (last.has_edits() || last.takes_back_work())) || (is_dropped && !delivers) {
         return TaskStatus::Abandoned;
     }
-    // Only an edit can answer "it still fails".
-    let unmended = turns.iter().skip(1).rev().take_while(|turn| !turn.has_edits()).take(2).any(Turn::complains);
+    let unmended = is_unmended(turns);
     if let Some(reply) = last.closing_reply().and_then(Step::reply) {
-        return match of_reply(reply, last.has_edits(), facts) {
-            TaskStatus::Complete if unmended && !delivers => TaskStatus::Partial,
-            status => status,
+        return match () {
+            () if !last.has_edits() && !delivers && waits_for_answer(last, reply) => TaskStatus::Question,
+            () if unmended => TaskStatus::Partial,
+            () if !last.has_edits() || delivers => TaskStatus::Complete,
+            () if Cue::Unfinished.matches(reply) || (facts.check_fails && !Cue::Excuse.matches(reply)) => {
+                TaskStatus::Partial
+            }
+            () => TaskStatus::Complete,
         };
     }
     let acts = || {
@@ -62,15 +66,28 @@ pub fn of(turns: &[Turn], facts: Facts) -> TaskStatus {
     }
 }
 
-fn of_reply(reply: &str, edited: bool, facts: Facts) -> TaskStatus {
+/// Whether the user's last word on the work is that it did not help: no edit that the agent saw through came after that,
+/// and the talk did not move on.
+fn is_unmended(turns: &[Turn]) -> bool {
+    let mut latest = turns.iter().enumerate().skip(1).rev().take(2);
+    let Some((complaint, _)) = latest.find(|(_, turn)| turn.complains()) else { return false };
+    let mends =
+        |turn: &Turn| turn.has_edits() && (turn.closing_reply().is_some() || turn.runs().any(|run| run.delivers()));
+    !turns[complaint..].iter().any(mends)
+}
+
+/// A reply that asks the user to choose, or asks leave to do what they had already told it to.
+fn waits_for_answer(turn: &Turn, reply: &str) -> bool {
     let ending: Vec<String> = all_sentences(tail(reply, 400)).collect();
-    let mut questions =
-        ending.iter().rev().take(5).filter(|sentence| sentence.ends_with('?') && !Cue::AsksWhatNext.matches(sentence));
-    if !edited && reply.len() < 900 && questions.any(|question| Cue::NeedsAnswer.matches(question)) {
-        TaskStatus::Question
-    } else if edited && (Cue::Unfinished.matches(reply) || (facts.check_fails && !Cue::Excuse.matches(reply))) {
-        TaskStatus::Partial
-    } else {
-        TaskStatus::Complete
-    }
+    let read = if reply.len() < 900 { 5 } else { 2 };
+    let mut questions = ending
+        .iter()
+        .rev()
+        .take(read)
+        .filter(|sentence| sentence.ends_with('?') && !Cue::AsksWhatNext.matches(sentence));
+    let was_told = !turn.own_words().contains('?');
+    questions.any(|question| {
+        (Cue::NeedsAnswer.matches(question) && (was_told || reply.len() < 900))
+            || (was_told && Cue::AsksLeave.matches(question))
+    })
 }

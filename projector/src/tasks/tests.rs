@@ -186,7 +186,10 @@ fn a_title_says_what_the_job_was() {
         (format!("user make the price cache expire\ntitle Price cache expiry\n{work}"), "Price cache expiry"),
         (format!("user go\nplan # Plan: Expire cached prices\\nSteps.\n{work}"), "Expire cached prices"),
         (format!("user 5 seems like a low hanging fruit\n{work}\n{commit}"), "Expire the price cache"),
-        (format!("slash /simplify\n{work}"), "/simplify — cache.rs"),
+        (
+            format!("slash /simplify\n{work}"),
+            "/simplify — The price cache now expires after an hour, and a background sweep drops stale entries",
+        ),
         (
             "user <pasted_content id=\"1\">\\nSort the list\\n</pasted_content id=\"1\">\nreply Sorted.".into(),
             "Sort the list",

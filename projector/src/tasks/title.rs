@@ -1,22 +1,27 @@
-//! What a task is called. Titles are quoted, never composed, from the first source that says what the job was.
+//! What a task is called. A title is quoted from the first source that says what the job was.
 
+use backstory_ingest::speaker;
 use backstory_schemas::event::{NoteKind, Via};
 use backstory_schemas::task::Task;
 use backstory_schemas::text::{file_name, head, line};
+use lazy_regex::{regex, regex_is_match};
 
 use super::plan::Plan;
-use super::request;
 use crate::cues::Cue;
 use crate::story::ledger::Commit;
 use crate::story::prose::{all_sentences, plain, prose_lines};
 use crate::story::quotes::without_preamble;
-use crate::story::{Step, Turn};
+use crate::story::standing::Standing;
+use crate::story::{Run, Step, Turn};
 use crate::words::{self, Term};
 
-const MAX_CHARACTERS: usize = 90;
+const MAX_CHARACTERS: usize = 120;
+/// A request names its job if the work went on to use this many of its words, everyday ones aside.
+const TAKEN_UP: usize = 3;
 
 pub struct Sources<'t, 'a> {
     pub turns: &'t [Turn<'a>],
+    pub standing: &'t Standing<'t, 'a>,
     /// The task's steps, and for a session's first task those before its prompt too.
     pub steps: &'a [Step],
     pub opens_session: bool,
@@ -27,20 +32,21 @@ pub struct Sources<'t, 'a> {
 
 pub fn of(sources: &Sources) -> String {
     let topic = sources.topic();
-    let request = sources.request(&topic);
+    let request = sources.request();
+    let names_job = sources.names_job(&request, &topic);
+    let plans = || sources.steps.iter().filter_map(Plan::of);
     let title = sources
         .clients_title(&topic)
-        .or_else(|| sources.steps.iter().filter_map(Plan::of).next_back()?.heading())
-        .or_else(|| sources.commit_subject(request.as_deref()))
-        .or(request)
-        .or_else(|| sources.last_resort());
-    line(&title.unwrap_or_else(|| request::as_line(sources.turns[0].prompt, MAX_CHARACTERS)), MAX_CHARACTERS)
+        .or_else(|| plans().find(|plan| plan.approved).or_else(|| plans().next_back())?.heading())
+        .or_else(|| sources.delivered_as(names_job.then_some(&request)))
+        .unwrap_or_else(|| if names_job { request } else { sources.explained(&request) });
+    line(&title, MAX_CHARACTERS)
 }
 
 impl Sources<'_, '_> {
     /// The sorted terms of what the agent reported and of the files that it changed.
     fn topic(&self) -> Vec<Term> {
-        let replies = self.steps.iter().filter_map(Step::reply).take(12).map(|reply| head(reply, 1500));
+        let replies = self.steps.iter().filter_map(Step::reply).take(16).map(|reply| head(reply, 1500));
         let text: Vec<&str> = replies.chain(self.task.files.iter().take(20).map(|path| file_name(path))).collect();
         words::term_set(&text.join("\n"))
     }
@@ -50,58 +56,97 @@ impl Sources<'_, '_> {
         let mut titles = self.steps.iter().filter_map(|step| step.note(NoteKind::Title));
         let title =
             titles.rfind(|title| self.opens_session || words::coverage(&words::term_set(title), topic) >= 0.75)?;
-        // Some clients keep a placeholder, or a slug, until they have a title.
-        (title.contains(' ') && !lazy_regex::regex_is_match!(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T", title))
-            .then(|| title.into())
+        // Some clients keep a slug, or the time, until they have a title.
+        (title.contains(' ') && !regex_is_match!(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T", title)).then(|| title.into())
     }
 
-    /// One of several commits tells only a part of the job, and so does one that has nothing to do with the request.
-    fn commit_subject(&self, request: Option<&str>) -> Option<String> {
-        let mut subjects = self.commits.iter().filter_map(|commit| commit.message.lines().next());
-        let Some(request) = request.map(words::term_set) else { return subjects.next().map(Into::into) };
-        let is_about_request = |subject: &&str| words::coverage(&request, &words::term_set(subject)) >= 0.2;
-        subjects.next().filter(|subject| self.commits.len() == 1 && is_about_request(subject)).map(Into::into)
-    }
-
-    /// The first sentence of the user's that names the job: one whose words the work went on to use.
-    fn request(&self, topic: &[Term]) -> Option<String> {
-        let names_job = |sentence: &String| {
-            let terms = words::term_set(sentence);
-            let taken_up = terms.iter().filter(|term| topic.binary_search(term).is_ok()).count();
-            let points_elsewhere = Cue::PicksItem.matches(sentence) || Cue::Agrees.matches(sentence);
-            !points_elsewhere
-                && if topic.len() < 8 { terms.len() >= 2 } else { taken_up >= 2 && taken_up * 3 >= terms.len() }
+    /// The title of its pull request, or the subject of its largest commit. Against a `request` that names the job, it
+    /// must hold most of the work or be about that request: of several commits, each tells only a part.
+    fn delivered_as(&self, request: Option<&String>) -> Option<String> {
+        let pull_request = self.steps.iter().filter_map(Step::run).find_map(pull_request_title);
+        let sizes: Vec<usize> = self.commits.iter().map(|commit| self.standing.lines_committed(commit.step)).collect();
+        let (size, main) = sizes.iter().zip(self.commits).rev().max_by_key(|(size, _)| **size).unzip();
+        let subject = main.and_then(|commit| commit.message.lines().next());
+        let Some(request) = request.map(|request| words::term_set(request)) else {
+            return pull_request.or(subject).map(Into::into);
         };
-        let sentences = self.turns.iter().take(2).flat_map(|turn| {
-            let words = turn.own_words();
-            // A command's name says how to work, and its arguments what on.
-            let words =
-                if turn.via == Via::Command { words.split_once(' ').map_or("", |(_, rest)| rest) } else { &words };
-            all_sentences(words).take(4).collect::<Vec<_>>()
-        });
-        sentences
-            .map(|sentence| Cue::Courtesy.regex().replace(&sentence, "").trim_end_matches(':').to_owned())
-            .find(names_job)
+        let holds_most = size
+            .is_some_and(|size| size * 2 > self.standing.lines_left(0..self.standing.span(self.turns.len() - 1).end));
+        let is_about_request = |title: &&str| {
+            let terms = words::term_set(title);
+            words::coverage(&request, &terms).max(words::coverage(&terms, &request)) >= 0.25
+        };
+        pull_request
+            .filter(is_about_request)
+            .or(subject.filter(|subject| holds_most || (self.commits.len() == 1 && is_about_request(subject))))
+            .map(Into::into)
     }
 
-    /// The request says nothing by itself, as with a bare command, a paste or a pointer to an earlier reply. What the
-    /// agent reported is put after it.
-    fn last_resort(&self) -> Option<String> {
-        let first = &self.turns[0];
-        let own = first.own_words();
-        let asked = match first.via {
-            Via::Command => line(first.prompt, 40),
-            _ if own.is_empty() => return None,
-            _ => line(&Cue::Courtesy.regex().replace(&own, ""), 45),
-        };
-        let reply = self.turns.iter().find_map(|turn| turn.closing_reply()?.reply()).unwrap_or_default();
-        let heading = prose_lines(reply).find(|line| line.starts_with('#')).map(plain);
+    /// The opening of the first prompt without its courtesies: the user's own sentences, as many as fit, and what was
+    /// pasted if they say little.
+    fn request(&self) -> String {
+        let (first, mut request) = (&self.turns[0], String::new());
+        for sentence in all_sentences(&first.own_words()) {
+            let sentence = Cue::Courtesy.regex().replace(&sentence, "");
+            if request.len() >= MAX_CHARACTERS / 2 && request.len() + sentence.len() > MAX_CHARACTERS {
+                break;
+            }
+            request.extend([&sentence, " "]);
+        }
+        if request.is_empty() || (request.len() < MAX_CHARACTERS && request.ends_with(": ")) {
+            let whole = line(&speaker::readable(head(first.prompt, 1000)).replace("```", ""), 2 * MAX_CHARACTERS);
+            request = Cue::Courtesy.regex().replace(&whole, "").into();
+        }
+        // Of a path or an address, the end tells most.
+        let shortened = regex!(r"(?:@|https?://|(?-u:\B)/)(?:[^\s/]+/){2,}([^\s/]+/[^\s/]+)")
+            .replace_all(request.trim_end(), "…/$1");
+        shortened.trim_end_matches(['.', ':']).into()
+    }
+
+    fn names_job(&self, request: &str, topic: &[Term]) -> bool {
+        let own = self.turns[0].own_words();
+        let points_elsewhere = own.is_empty() || Cue::PicksItem.matches(&own) || Cue::Agrees.matches(&own);
+        let mut terms = words::term_set(head(request, MAX_CHARACTERS));
+        if self.turns[0].via == Via::Command && terms.len() < 2 * TAKEN_UP {
+            return false;
+        }
+        let asked = terms.len();
+        terms.retain(|term| topic.binary_search(term).is_ok());
+        let particular = terms.iter().filter(|term| !words::is_everyday(**term)).count();
+        let is_plain =
+            asked >= TAKEN_UP && terms.len() * 3 >= asked * 2 && particular > 0 && !Cue::RefersBack.matches(request);
+        !points_elsewhere && (particular >= TAKEN_UP || is_plain)
+    }
+
+    /// A request that says little by itself, such as a bare command or a pointer to an earlier reply, with what the agent
+    /// reported after it.
+    fn explained(&self, request: &str) -> String {
+        let first_reply = self.turns.iter().find_map(|turn| turn.closing_reply()?.reply()).unwrap_or_default();
+        let is_telling =
+            |text: &String| words::term_set(text).iter().filter(|term| !words::is_everyday(**term)).count() >= TAKEN_UP;
+        let heading = prose_lines(first_reply).take(3).find(|line| line.starts_with('#')).map(plain).filter(is_telling);
+        let said =
+            [&*self.task.outcome, first_reply].into_iter().chain(self.steps.iter().filter_map(Step::reply).take(3));
+        let mut sentences =
+            said.flat_map(|reply| all_sentences(reply).take(3)).map(|sentence| without_preamble(&sentence).to_owned());
         let files: Vec<&str> = self.task.files.iter().take(3).map(|path| file_name(path)).collect();
-        let mut sentences = all_sentences(reply).map(|sentence| without_preamble(&sentence).to_owned());
         let subject = heading
-            .filter(|heading| words::term_set(heading).len() >= 3)
-            .or_else(|| (!files.is_empty()).then(|| files.join(", ")))
-            .or_else(|| sentences.find(|sentence| words::term_set(sentence).len() >= 3))?;
-        Some(format!("{} — {subject}", asked.trim_end_matches([':', '.'])))
+            .or_else(|| {
+                sentences
+                    .find(|sentence| is_telling(sentence) && !Cue::Filler.matches(sentence) && !sentence.ends_with('?'))
+            })
+            .or_else(|| (!files.is_empty()).then(|| files.join(", ")));
+        match subject.filter(|_| request.len() < MAX_CHARACTERS * 2 / 3 || self.turns[0].own_words().is_empty()) {
+            Some(subject) => {
+                format!("{} — {}", line(request, MAX_CHARACTERS / 2), subject.trim_end_matches(['.', ':']))
+            }
+            None => request.into(),
+        }
     }
+}
+
+fn pull_request_title(run: &Run) -> Option<&str> {
+    let (command, _) = run.commands().find(|(command, _)| command.words.get(2).is_some_and(|word| word == "create"))?;
+    let [_, title] = command.words.array_windows().find(|[option, _]| option == "--title" || option == "-t")?;
+    (run.pull_request.is_some() && title.contains(' ')).then_some(title)
 }

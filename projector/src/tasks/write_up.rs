@@ -57,7 +57,6 @@ fn write(story: &Story, turns: &[Turn], standing: &Standing, opens_session: bool
             prompt: clip(first.prompt, 2000),
             follow_ups: follow_ups(&steps[1..], standing.turns),
             intent: request::intent(turns),
-            outcome: outcome::of(turns, standing, opens_session),
             pull_requests: work::pull_requests(steps),
             ..Task::default()
         },
@@ -69,13 +68,20 @@ fn write(story: &Story, turns: &[Turn], standing: &Standing, opens_session: bool
     let all_undone = !has_changes && !task.undone.is_empty();
     task.status = status::of(turns, status::Facts { has_changes, all_undone, check_fails: checks.last_fails });
     task.checks = checks.known;
+    task.outcome = outcome::of(turns, standing, task.status, opens_session);
 
     let commits: Vec<&Commit> =
         standing.ledger.commits.iter().filter(|commit| commit.stands && commit.step < steps.len()).collect();
     task.commits = commits.iter().filter_map(|commit| commit.hash.clone()).collect();
     let steps_with_opening = if opens_session { &story.steps[..end] } else { steps };
-    task.title =
-        title::of(&title::Sources { turns, steps: steps_with_opening, opens_session, commits: &commits, task });
+    task.title = title::of(&title::Sources {
+        turns,
+        standing,
+        steps: steps_with_opening,
+        opens_session,
+        commits: &commits,
+        task,
+    });
     let searches = work::searches(steps);
     if !searches.is_empty() {
         task.trace
@@ -109,7 +115,8 @@ fn follow_ups(steps: &[Step], turns: &[Turn]) -> Vec<String> {
         StepKind::Prompt { text, via } if *via != Via::Plan => Some(request::as_line(text, 200)),
         _ => None,
     });
-    let mut said = distinct(said.filter(|text| text.len() >= 20), usize::MAX);
+    let mut said =
+        distinct(said.filter(|text| text.len() >= 20 && *text != request::as_line(turns[0].prompt, 200)), usize::MAX);
     // Of many, the first tell what was wanted and the last how it ended.
     if said.len() > 12 {
         said.drain(6..said.len() - 6);

@@ -22,6 +22,7 @@ struct Subject<'a> {
     files: FxHashSet<&'a str>,
     edited: FxHashSet<&'a str>,
     tickets: Vec<String>,
+    delivers: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -41,7 +42,7 @@ impl<'a> Subject<'a> {
         files.extend(&edited);
         terms.extend(edited.iter().flat_map(|path| words::topical_terms(file_name(path))));
         let (asked, tickets) = (words::term_set(head(turn.prompt, 500)), tickets(head(turn.prompt, 600)));
-        Self { asked, terms, files, edited, tickets }
+        Self { asked, terms, files, edited, tickets, delivers: turn.runs().any(|run| run.delivers()) }
     }
 }
 
@@ -61,6 +62,14 @@ pub struct Cohesion {
     /// There were edits just before, and the turn edits only files that were not touched then.
     pub edits_elsewhere: bool,
     pub names_new_ticket: bool,
+    /// The share of the files that the turns from here on edit which the turns looked back on edited too.
+    pub same_edits: f32,
+    /// The turns from here on edit a file that none of those edited.
+    pub edits_new_file: bool,
+    /// Edits before it were not committed or pushed yet.
+    pub work_is_open: bool,
+    /// The share of the prompt's terms that none of the turns looked back on used.
+    pub unheard: f32,
 }
 
 /// The cohesion at each turn but the first.
@@ -86,7 +95,16 @@ pub fn measure(turns: &[Turn]) -> Vec<Cohesion> {
             ((earlier.len() + after.len() + 1) as f32 / holders as f32).ln()
         };
         let is_fresh = |path: &&str| !before.iter().any(|earlier| earlier.files.contains(path));
+        let edited_next: FxHashSet<&str> = after.iter().take(2).flat_map(|later| &later.edited).copied().collect();
+        let edited_again =
+            edited_next.iter().filter(|path| earlier.iter().any(|subject| subject.edited.contains(*path))).count();
+        let latest_work = earlier.iter().rfind(|subject| subject.delivers || !subject.edited.is_empty());
         Cohesion {
+            same_edits: edited_again as f32 / edited_next.len().max(1) as f32,
+            edits_new_file: edited_again < edited_next.len(),
+            work_is_open: latest_work.is_some_and(|subject| !subject.delivers),
+            unheard: turn.asked.iter().filter(|term| turns_with(term) == 0).count() as f32
+                / (turn.asked.len() + 2) as f32,
             asked: turn.asked.len(),
             new: new.clone().count(),
             taken_up: new.filter(is_taken_up).count(),

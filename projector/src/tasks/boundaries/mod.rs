@@ -44,7 +44,7 @@ fn settled(previous: &Turn, turn: &Turn, cohesion: &Cohesion) -> Option<bool> {
         && previous.steps.iter().flat_map(|step| step.acts()).any(|act| matches!(act, Act::Plan(_)));
     let is_brief = cohesion.asked < 3 && turn.via != Via::Command && !turn.prompt.contains("://");
     let agrees = Cue::Agrees.matches(opening) && !Cue::HintsAtTask.matches(opening);
-    (planned_here || is_brief || agrees).then_some(false)
+    (planned_here || is_brief || agrees || (turn.complains() && !Cue::HintsAtTask.matches(opening))).then_some(false)
 }
 
 /// What is known of one prompt, for fitting and checking the weights.

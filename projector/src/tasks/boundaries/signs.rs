@@ -4,17 +4,17 @@ use std::sync::LazyLock;
 
 use backstory_schemas::Time;
 use backstory_schemas::event::Via;
-use backstory_schemas::text::head;
+use backstory_schemas::text::{head, tail};
 use rustc_hash::FxHashMap;
 
 use super::cohesion::Cohesion;
 use crate::cues::Cue;
-use crate::story::Turn;
+use crate::story::{Act, Run, Step, Turn};
 
 /// A longer prompt has a subject of its own, whatever it mentions in passing.
 const SHORT_BYTES: usize = 160;
 
-/// Log-odds by the name of each sign, as `tests/fit/boundaries.py` writes them.
+/// Log-odds by the name of each sign, as `tests/bench/fit_boundaries.py` writes them.
 static WEIGHTS: LazyLock<FxHashMap<&str, f32>> =
     LazyLock::new(|| serde_json::from_str(include_str!("weights.json")).expect("the weights are names and numbers"));
 
@@ -44,14 +44,24 @@ impl Signs {
             ("refers_back", (is_short && says(Cue::RefersBack)).into()),
             ("follows_on", says(Cue::FollowsOn).into()),
             ("picks_item", says(Cue::PicksItem).into()),
-            ("complains", turn.complains().into()),
             ("is_command", (turn.via == Via::Command).into()),
-            ("is_plan", (turn.via == Via::Plan).into()),
             // What the work is about. Similarity seldom passes a quarter.
             ("similarity", (cohesion.similarity * 4.0).min(1.0)),
             ("familiarity", cohesion.familiarity),
             ("new_terms", saturating(cohesion.new as f32, 10.0)),
             ("taken_up", cohesion.taken_up as f32 / (cohesion.asked + 2) as f32),
+            ("unheard", cohesion.unheard),
+            ("same_edits", cohesion.same_edits),
+            ("edits_new_file", cohesion.edits_new_file.into()),
+            (
+                "looks_around",
+                saturating(
+                    turn.steps.iter().filter(|step| matches!(step.acts(), [Act::Read(_) | Act::Search(_)])).count()
+                        as f32,
+                    6.0,
+                ),
+            ),
+            ("only_runs_git", only_runs_git(turn).into()),
             ("fresh_files", cohesion.fresh_files),
             ("edits_elsewhere", cohesion.edits_elsewhere.into()),
             ("names_new_ticket", cohesion.names_new_ticket.into()),
@@ -60,6 +70,15 @@ impl Signs {
             // How the last turn ended. Coming back to the same subject is no sign, however long it took.
             ("pause", if cohesion.new == 0 { 0.0 } else { saturating(minutes, 60.0) }),
             ("was_delivered", previous.runs().any(|run| run.delivers()).into()),
+            ("work_is_open", cohesion.work_is_open.into()),
+            (
+                "was_asked",
+                previous
+                    .closing_reply()
+                    .and_then(Step::reply)
+                    .is_some_and(|reply| tail(reply, 200).contains('?'))
+                    .into(),
+            ),
             ("had_edits", previous.has_edits().into()),
             ("was_cut_short", previous.closing_reply().is_none().into()),
         ])
@@ -74,6 +93,13 @@ impl Signs {
 fn changed_branch(previous: &Turn, turn: &Turn) -> bool {
     let last = previous.work().rfind(|step| !step.delegated);
     last.is_some_and(|last| !last.branch.is_empty() && last.branch != turn.steps[0].branch)
+}
+
+fn only_runs_git(turn: &Turn) -> bool {
+    let mut programs = turn.runs().flat_map(Run::commands).map(|(command, _)| command.program()).peekable();
+    !turn.has_edits()
+        && programs.peek().is_some()
+        && programs.all(|program| ["git", "gh", "cd", "cat"].contains(&program))
 }
 
 /// From 0 to 1, which it reaches at `full`. The first few count the most.
