@@ -27,6 +27,8 @@ CALLS: list[tuple[str, dict[str, object], str]] = [
     ("add_fact", {"text": "The gateway listens on port 8443", "kind": "endpoint"}, "by an agent"),
     ("add_episode", {"text": "The gateway refused bursts, so calls are spaced", "kind": "workaround"}, "by an agent"),
     ("analyze_conversation", {"user_message": "We decided to use PostgreSQL for the ledger."}, '"stored":1'),
+    ("review", {}, "Make buying retry"),
+    ("review_propose", {"proposals": [{"text": "Retry", "quotes": [{"text": "buying retry"}]}]}, "Stored 1 proposal"),
     ("discover", {"expression": '(@ (find-class "EntityAct") :dependents)'}, '(:name "Buy" :kind "class"'),
 ]
 

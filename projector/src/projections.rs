@@ -10,13 +10,15 @@ use rayon::prelude::*;
 
 use crate::edits::Edits;
 use crate::frame::ReadFrame;
+use crate::injections::Injections;
 use crate::learnings::{Learnings, Rules};
-use crate::offers::Offers;
 use crate::projection::Projection;
+use crate::prompts::Prompts;
 use crate::sessions::Sessions;
 use crate::tasks::Tasks;
 use crate::text::Text;
 use crate::tools::Tools;
+use crate::traps::Traps;
 use crate::usage::Usage;
 use crate::vectors::Vectors;
 
@@ -67,7 +69,9 @@ projections! { rules =>
     usage: Usage = Usage::new,
     learnings: Learnings = |folder| Learnings::new(folder, rules.clone()),
     tools: Tools = Tools::new,
-    offers: Offers = Offers::new,
+    injections: Injections = Injections::new,
+    traps: Traps = Traps::new,
+    prompts: Prompts = Prompts::new,
     vectors: Vectors = Vectors::new,
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use backstory_ingest::shell;
 use backstory_schemas::event::{Body, Effect, Outcome};
 use backstory_schemas::record::{Action, SharedItem};
-use backstory_schemas::text::{file_name, head};
+use backstory_schemas::text::head;
 use backstory_schemas::tool::{Tool, ToolChange};
 use backstory_schemas::{Time, hash};
 use rusqlite::Row;
@@ -24,43 +24,9 @@ const SCHEMA: &str = "
     CREATE TABLE results(call INTEGER PRIMARY KEY, time INTEGER, outcome TEXT);
     CREATE TABLE scripts(path TEXT, session TEXT, time INTEGER, opening TEXT)";
 
-/// Programs that run the script named after them.
-const INTERPRETERS: &[&[&str]] = &[
-    &["uv", "run"],
-    &["poetry", "run"],
-    &["deno", "run"],
-    &["bun", "run"],
-    &["npx"],
-    &["bash"],
-    &["sh"],
-    &["zsh"],
-    &["source"],
-    &["python"],
-    &["python3"],
-    &["node"],
-    &["tsx"],
-    &["ruby"],
-    &["perl"],
-];
 /// The glue of command lines, which nobody registers.
 const GLUE: &[&str] = &["cat", "cd", "done", "echo", "fi", "for", "grep", "head", "ls", "sort", "tail", "true", "wc"];
 const SCRIPT_EXTENSIONS: &[&str] = &[".sh", ".bash", ".py", ".rb", ".pl", ".mjs"];
-const MAX_WORDS: usize = 6;
-
-/// How a simple command is told from others: the file name of its program or script, then its first arguments.
-pub fn signature(words: &[String]) -> Vec<&str> {
-    let mut words: Vec<&str> = words.iter().map(String::as_str).take(2 * MAX_WORDS).collect();
-    loop {
-        let Some(program) = words.first_mut() else { return words };
-        *program = file_name(program);
-        let runner = INTERPRETERS.iter().find(|runner| words.starts_with(runner));
-        let script = runner.and_then(|runner| (runner.len()..words.len()).find(|&at| !words[at].starts_with('-')));
-        match script.filter(|&at| !words[..at].iter().any(|flag| ["-c", "-e", "-n"].contains(flag))) {
-            Some(at) => drop(words.drain(..at)),
-            None => return words.into_iter().take(MAX_WORDS).map(|word| head(word, 80)).collect(),
-        }
-    }
-}
 
 pub struct Run {
     pub words: Vec<String>,
@@ -107,7 +73,7 @@ impl Tools {
         self.table.rows("SELECT time, repository, json FROM changes ORDER BY time, rowid", [], read)
     }
 
-    /// The runs whose [`signature`] starts with `program`, oldest first. A call that was refused did not run.
+    /// The runs whose [`shell::signature`] starts with `program`, oldest first. A call that was refused did not run.
     pub fn runs(&self, program: &str) -> Result<Vec<Run>> {
         self.runs_between(program, Time(i64::MIN), Time(i64::MAX))
     }
@@ -154,8 +120,10 @@ fn is_script(path: &str, source: &str) -> bool {
 fn record_effect(table: &Writer, session: &str, call: i64, time: Time, effect: &Effect) -> Result<()> {
     match effect {
         Effect::Run { command } => {
-            for words in
-                shell::commands(command).iter().map(|words| signature(words)).filter(|words| !GLUE.contains(&words[0]))
+            for words in shell::commands(command)
+                .iter()
+                .map(|words| shell::signature(words))
+                .filter(|words| !GLUE.contains(&words[0]))
             {
                 let row = (words[0], serde_json::to_string(&words)?, session, call, time.0);
                 table.run("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", row)?;

@@ -72,7 +72,7 @@ impl Memory {
             .map_or(Time(i64::MAX), |first| first.time.plus(if page.start == 0 { -Time::MINUTE } else { 0 }));
         let until =
             entries.get(page.end).map_or(entries.last().map_or(from, |last| last.time.plus(1000)), |next| next.time);
-        let mut injections = self.projections.offers.of_session(session)?;
+        let mut injections = self.projections.injections.of_session(session)?;
         let opens_session =
             page.start == 0 && self.projections.sessions.get(session).is_some_and(|info| info.started >= from);
         injections.retain(|injection| (opens_session || injection.time >= from) && injection.time < until);

@@ -8,14 +8,14 @@ use backstory_projector::sessions::Project;
 use backstory_schemas::event::ToolCall;
 use backstory_schemas::guard::{GuardedProject, Guards};
 use backstory_schemas::learning::{Learning, Standing, Trigger};
-use backstory_schemas::moment::{Answer, Moment};
+use backstory_schemas::moment::{Answer, Ground, Moment};
 use backstory_schemas::text::within;
 use backstory_schemas::{MARKER, MARKER_END};
 use rustc_hash::FxHashMap;
 
 use crate::Memory;
 use crate::learnings::{Scope, Scopes};
-use crate::recall::item::Item;
+use crate::recall::hint::{Hint, Reason};
 use crate::triggers::{Triggers, call_of, fixed_parts};
 
 /// The denial of a call that a guard among `learnings` matches. No setting or budget applies to it.
@@ -26,9 +26,10 @@ pub(crate) fn denial<'a>(
     relative: impl Fn(&'a str) -> Option<&'a str>,
 ) -> Option<Answer> {
     let (at, trigger) = triggers.of_call(call, relative).into_iter().find(|(at, _)| learnings[*at].lesson.guard)?;
-    let item = Item::learning(&learnings[at], 1.0, format!("the call matches its {trigger}"));
-    let deny = format!("{MARKER} Not run, because of a guard that the user set. {}\n{MARKER_END}", item.text);
-    Some(Answer { deny: Some(deny), items: vec![item.offered], ..Answer::default() })
+    let hint =
+        Hint::learning(&learnings[at], 1.0, Reason::new(Ground::Guard, format!("the call matches its {trigger}")));
+    let deny = format!("{MARKER} Not run, because of a guard that the user set. {}\n{MARKER_END}", hint.text);
+    Some(Answer { deny: Some(deny), items: vec![hint.item], ..Answer::default() })
 }
 
 /// The denial of a moment's call by the guards' file alone. `home` is the user's home folder.

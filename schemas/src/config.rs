@@ -35,6 +35,7 @@ data! {
         pub vectors: Vectors,
         pub recall: Recall,
         pub learnings: Learnings,
+        pub review: Review,
         pub tools: Tools,
         pub llm: Llm,
         pub map: Map,
@@ -100,6 +101,13 @@ section!(Learnings {
     min_length: usize = 10,
     /// Regular expressions. Nothing is learned from a message that matches one.
     skip: Vec<String> = Vec::new(),
+});
+
+section!(Review {
+    /// Tell the user, at most once a week, when there is enough that is new for a review.
+    remind: bool = true,
+    /// Let a configured LLM review new prompts unasked.
+    by_llm: bool = true,
 });
 
 section!(Tools {

@@ -15,6 +15,7 @@ pub mod moment;
 pub mod protocol;
 pub mod recap;
 pub mod record;
+pub mod review;
 pub mod search;
 pub mod status;
 pub mod task;
@@ -22,6 +23,7 @@ pub mod team;
 pub mod text;
 mod time;
 pub mod tool;
+pub mod trap;
 pub mod usage;
 
 pub use id::{Id, hash};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Id, Time, data, words};
+use crate::{Id, MARKER, MARKER_END, Time, data, words};
 
 data! {
     pub struct Moment {
@@ -126,10 +126,22 @@ data! {
         pub starts: Tally,
         pub prompts: Tally,
         pub tool_steps: Tally,
-        /// Of the start and prompt answers that named files, those with one that the session then edited.
+        /// Of the prompts of other projects, those at which a project spoke.
+        pub foreign_prompts: Tally,
+        /// Of the sessions that edited known files, those whose opening named one of them among its first five.
         pub files_named: Tally,
-        /// Of the errors that an earlier session had met too, those for which a fix was named.
+        /// Of those files, up to five for each session, the ones that were named.
+        pub files_found: Tally,
+        /// Of the known traps that a session ran into, those that it was told at its start, and at the error.
+        pub traps_warned: Tally,
+        pub traps_answered: Tally,
+        /// Of the warnings at a start, those of a trap that the session did run into.
+        pub warnings_met: Tally,
+        /// Of the errors that an earlier session had met too, and of the others, those at which it spoke.
         pub errors_back: Tally,
+        pub new_errors: Tally,
+        /// How often it said that a failing test had been failing already.
+        pub red_tests: usize,
         pub tokens: usize,
         pub said: Vec<Replayed>,
     }
@@ -216,6 +228,19 @@ impl Moment {
     pub fn new(agent: &str, session: &str, cwd: &str, stage: Stage) -> Self {
         let (agent, session, cwd) = (agent.to_owned(), session.to_owned(), cwd.to_owned());
         Self { agent, session, cwd, subagent: None, transcript: None, planning: false, stage }
+    }
+}
+
+impl InjectionRecord {
+    /// For the log, whose masking drops whatever stands between memory's markers.
+    pub fn without_markers(self) -> Self {
+        let inner = self.text.strip_prefix(MARKER).and_then(|rest| rest.strip_suffix(MARKER_END));
+        Self { text: inner.unwrap_or(&self.text).replace(MARKER, "[start]"), ..self }
+    }
+
+    /// As it was said, from the log's form.
+    pub fn with_markers(self) -> Self {
+        if self.text.is_empty() { self } else { Self { text: format!("{MARKER}{}{MARKER_END}", self.text), ..self } }
     }
 }
 

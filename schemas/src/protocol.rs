@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::{codemap, data, learning, moment, recap, search, status, task, team, tool, usage};
+use crate::{codemap, data, learning, moment, recap, review, search, status, task, team, tool, trap, usage};
 
 pub const PROTOCOL: u32 = 2;
 
@@ -70,6 +70,16 @@ calls! {
     Curate(learning::Curate) -> learning::Learning,
     CurateAll(learning::CurateAll) -> Vec<learning::Learning>,
     Analyze(learning::Analyze) -> learning::Analysis,
+    Traps(trap::ListTraps) -> Vec<trap::Trap>,
+    ReadDigest(review::ReadDigest) -> review::DigestPage,
+    MarkReviewed(review::MarkReviewed) -> review::Reviewed,
+    OfferReview(review::OfferReview) -> usize,
+    Propose(review::Propose) -> review::Proposed,
+    Proposals(review::ListProposals) -> Vec<review::Proposal>,
+    Rules(review::ListRules) -> Vec<learning::Learning>,
+    ReviewByLlm(review::ReviewByLlm) -> review::LlmReview,
+    ReadTask(review::ReadTask) -> String,
+    WriteUp(review::WriteUp) -> task::Task,
     Tools(tool::ListTools) -> Vec<tool::ToolReport>,
     ChangeTools(tool::ChangeTools) -> Vec<tool::ToolReport>,
     Map(codemap::MapQuery) -> codemap::MapAnswer,

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::learning::{Curation, Lesson, Verdict};
 use crate::moment::InjectionRecord;
+use crate::review::Quote;
 use crate::task::{Summary, Task};
 use crate::tool::{Tool, ToolChange};
 use crate::{Id, Time, data};
@@ -66,6 +67,10 @@ data! {
         Injected(InjectionRecord),
         /// An LLM was asked about a task as it stood at `through`. No summary means that its answer was unusable.
         Summarized { task: Id, through: Time, summary: Option<Summary>, tokens: u64 },
+        /// A model has read these prompts for a review, or they were replies that have been acted on.
+        Reviewed { prompts: Vec<Id> },
+        /// Words of the user's, in the row's session, that a proposed statement rests on.
+        Quoted { statement: Id, quote: Quote },
         Tool(ToolChange),
         /// A colleague shared this. It replaces whatever they shared earlier under the same id.
         Shared(Shared),

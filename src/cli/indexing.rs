@@ -23,7 +23,7 @@ pub struct IndexArgs {
 
 #[derive(clap::Args)]
 pub struct RebuildArgs {
-    /// sessions, text, tasks, edits, usage, learnings, tools, offers or vectors [default: all]
+    /// sessions, text, tasks, edits, usage, learnings, tools, injections, traps, prompts or vectors [default: all]
     projection: Option<String>,
 }
 

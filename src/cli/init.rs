@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use backstory_hooks::install::{Agent, Options, Plan, Setup};
+use backstory_ingest::sources::habits::habits;
+use backstory_schemas::review::OfferReview;
 use backstory_schemas::status::{Index, Problem, Status};
 use backstory_schemas::task::{Task, TaskFilter};
-use backstory_schemas::text::inert;
+use backstory_schemas::text::{count, inert};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
@@ -69,6 +71,8 @@ struct Report {
     problems: Vec<Problem>,
     status: Status,
     tasks: Vec<Task>,
+    /// How many prompts a review would read, in the project of the first of `tasks`.
+    unreviewed: usize,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<Outcome> {
@@ -123,9 +127,12 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
         Ok(here) if !here.is_empty() => here,
         _ => latest(None)?,
     };
+    let offer = tasks.first().map(|task| client.call(OfferReview { project: task.project.clone() }));
+    let unreviewed = offer.transpose()?.unwrap_or(0);
     let agents = options.agents.iter().map(|agent| agent.name()).collect();
-    context
-        .report(&Report { agents, changed, notes, problems, status, tasks }, |report| describe(report, &options.agents))
+    context.report(&Report { agents, changed, notes, problems, status, tasks, unreviewed }, |report| {
+        describe(report, &options.agents)
+    })
 }
 
 fn describe(report: &Report, agents: &[Agent]) -> String {
@@ -152,5 +159,15 @@ fn describe(report: &Report, agents: &[Agent]) -> String {
         text += &format!("\n{} {}:\n  {}\n", paint(BOLD, "To do:"), inert(&problem.what), inert(&problem.mend));
     }
     text.extend(report.status.problems.iter().filter(|problem| problem.stops_capture).map(status::problem));
+    if let Some(task) = report.tasks.first().filter(|_| report.unreviewed > 0) {
+        text += &format!(
+            "\n{} type {} in {}, in {}. It reads {} of yours and proposes the rules that you keep repeating, for you to approve.\n",
+            paint(BOLD, "Next:"),
+            habits(agents[0].name()).review_command,
+            agents[0].title(),
+            inert(&task.project),
+            count(report.unreviewed, "prompt")
+        );
+    }
     text
 }

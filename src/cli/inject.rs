@@ -55,9 +55,10 @@ fn said(answer: &Answer) -> String {
 }
 
 fn history(injections: &[Injection]) -> String {
-    let one = |Injection { time, record: offer, .. }: &Injection| {
-        let what = if offer.denied { "denied a call".into() } else { offer.occasion.to_string() };
-        format!("{} {what}, {} tokens\n{}", time.minute(), offer.tokens, reasons(&offer.items))
+    let one = |Injection { time, record, .. }: &Injection| {
+        let what = if record.denied { "denied a call".into() } else { record.occasion.to_string() };
+        let text = crate::render::indent(&inert(&record.text));
+        format!("{} {what}, {} tokens\n{text}{}", time.minute(), record.tokens, reasons(&record.items))
     };
     let tokens: usize = injections.iter().map(|injection| injection.record.tokens).sum();
     format!(
@@ -116,17 +117,24 @@ fn report(report: &BacktestReport) -> String {
         row("Session starts at which it spoke", report.starts),
         row("Prompts at which it spoke", report.prompts),
         row("Tool calls at which it spoke", report.tool_steps),
-        row("Answers with files that named one then edited", report.files_named),
-        row("Errors that came back, with their fix named", report.errors_back),
+        row("Prompts of your other projects at which it spoke", report.foreign_prompts),
+        row("Known traps met, and warned of at the start", report.traps_warned),
+        row("Known traps met, and answered at the error", report.traps_answered),
+        row("Warnings of a trap that the session did meet", report.warnings_met),
+        row("Errors that came back, at which it spoke", report.errors_back),
+        row("New errors at which it spoke", report.new_errors),
+        row("Openings that named a file then edited", report.files_named),
+        row("Edited files that the opening named", report.files_found),
     ];
     let all = report.said.iter().map(|one| {
         format!("{} {} {}\n{}\n", paint(BOLD, one.time.minute()), one.occasion, paint(DIM, &one.cue), said(&one.answer))
     });
     let (sessions, each) = (count(report.sessions, "session"), report.tokens / report.sessions.max(1));
     format!(
-        "{}Replayed {sessions}. Memory would have added about {each} tokens to each.\n\n{}",
+        "{}Replayed {sessions}. Memory would have added about {each} tokens to each.\n\n{}\nIt said {} that a failing test had been failing already.",
         all.collect::<String>(),
-        table(&["", ">Times", ">Of", ">Share"], rows)
+        table(&["", ">Times", ">Of", ">Share"], rows),
+        count(report.red_tests, "time")
     )
 }
 

@@ -15,6 +15,7 @@ mod mcp;
 mod prices;
 mod projects;
 mod recap;
+mod review;
 mod search;
 mod service;
 mod sessions;
@@ -24,6 +25,7 @@ mod summarize;
 mod tasks;
 mod team;
 mod tools;
+mod traps;
 mod uninstall;
 mod usage;
 mod web;
@@ -75,6 +77,10 @@ enum Command {
     Prices(prices::Args),
     /// Open the dashboard
     Web(web::Args),
+    /// Print your unreviewed prompts for an agent to find your rules in; approve what it proposes
+    Review(review::Args),
+    /// List the ways of calling things that keep failing, and what each has cost
+    Traps(traps::Args),
     /// Store a rule for your agents
     Remember(learnings::RememberArgs),
     /// List and curate what was learned
@@ -138,6 +144,8 @@ pub fn run() -> Result<Outcome> {
         Command::Prices(args) => prices::run(context, args),
         Command::Usage(args) => usage::run(context, args),
         Command::Web(args) => web::run(context, args),
+        Command::Review(args) => review::run(context, args),
+        Command::Traps(args) => traps::run(context, args),
         Command::Remember(args) => learnings::remember(context, args),
         Command::Learnings(args) => learnings::run(context, args),
         Command::Tools(args) => tools::run(context, args),

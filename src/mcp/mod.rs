@@ -2,6 +2,7 @@
 
 mod answers;
 mod calls;
+mod review;
 mod tools;
 
 use std::sync::Arc;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Project;
 use super::calls::{AddEpisode, AddFact, Analyze, Arguments, Discover, Recap, Search, Show, Why};
+use super::review::{Review, ReviewPropose};
 
 pub struct Entry {
     name: &'static str,
@@ -22,7 +23,7 @@ pub struct Entry {
 
 const DISCOVER: &str = "discover";
 
-static TOOLS: [Entry; 8] = [
+static TOOLS: [Entry; 10] = [
     Entry::new::<Search>(
         "search",
         "Ask this project's past agent sessions a question, or paste an error. Gives the passages that answer it.",
@@ -59,6 +60,18 @@ static TOOLS: [Entry; 8] = [
         "analyze_conversation",
         "Extract facts and episodes from one exchange, and store them as an agent's.",
         r#"{"user_message": "We use PostgreSQL 16", "return_only": true}"#,
+    )
+    .writing(),
+    Entry::new::<Review>(
+        "review",
+        "Read a page of the user's unreviewed prompts, to find their standing rules. Only when they ask for a review.",
+        "{}",
+    ),
+    Entry::new::<ReviewPropose>(
+        "review_propose",
+        "Propose standing rules, each with the user's exact words, for them to approve by typing its code. Also for a \
+         lasting preference that they have just stated.",
+        r#"{"proposals": [{"text": "Use pnpm, not npm", "quotes": [{"text": "we only use pnpm"}]}]}"#,
     )
     .writing(),
     Entry::new::<Discover>(DISCOVER, "", r#"{"expression": "(@ project :modules)"}"#),

@@ -5,6 +5,7 @@ mod conversation;
 mod hits;
 mod learning;
 mod recap;
+pub mod review;
 mod table;
 mod task;
 

@@ -29,6 +29,7 @@ pub fn index(service: &Service, Index { vectors, roots }: Index) -> Result<()> {
     service.capture.read_everything()?;
     mask_repeats(service)?;
     service.projecting.catch_up_checked()?;
+    service.approving.round(|_| Ok(()))?;
     apply_retention(service)?;
     if vectors { service.embedding.embed_everything() } else { Ok(()) }
 }

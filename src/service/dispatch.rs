@@ -13,7 +13,7 @@ use backstory_schemas::protocol::{Call, Request};
 use backstory_schemas::status::{Problem, Status};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Service, archive, curation, health, llm, moments, recording, status};
+use super::{Service, archive, curation, health, llm, moments, recording, review, status};
 
 /// A question that finds the service just started waits this long for it to catch up, and is then answered anyway.
 const FIRST_ROUND: Duration = Duration::from_secs(3);
@@ -55,6 +55,11 @@ fn route(service: &Service, request: Request) -> Reply {
         Request::Injections(call) => ask_after_hooks(service, &call, Memory::injections),
         Request::Backtest(call) => ask(service, &call, Memory::backtest),
         Request::Learnings(call) => ask(service, &call, Memory::learnings),
+        Request::Traps(call) => ask_after_hooks(service, &call, Memory::traps),
+        Request::ReadDigest(call) => read_latest(service).and_then(|()| ask(service, &call, Memory::read_digest)),
+        Request::Proposals(call) => ask(service, &call, Memory::proposals),
+        Request::Rules(call) => ask(service, &call, Memory::approved_rules),
+        Request::ReadTask(call) => ask(service, &call, llm::read_task),
         Request::Tools(call) => ask_after_hooks(service, &call, Memory::tools),
         Request::Map(call) => ask(service, &call, |memory, query| service.maps.answer(memory, query.clone())),
 
@@ -74,9 +79,24 @@ fn route(service: &Service, request: Request) -> Reply {
         Request::Curate(call) => act(call, |curate| curation::curate(writer, curate)),
         Request::CurateAll(call) => act(call, |all| curation::curate_all(writer, &all.0)),
         Request::Analyze(call) => act(call, |analyze| curation::analyze(writer, &analyze)),
+        Request::Propose(call) => {
+            act(call, |propose| read_latest(service).and_then(|()| review::propose(writer, &propose)))
+        }
+        Request::MarkReviewed(call) => act(call, |mark| review::mark_reviewed(writer, &mark)),
+        Request::OfferReview(call) => act(call, |offer| review::offer_now(writer, &offer)),
+        Request::ReviewByLlm(call) => {
+            act(call, |request| service.llm.run(move |llm| llm::review_history(&llm.0, &request)))
+        }
+        Request::WriteUp(call) => act(call, |write_up| llm::store_write_up(writer, &write_up)),
         Request::ChangeTools(call) => act(call, |change| curation::change_tools(writer, change)),
         Request::Team(call) => act(call, |request| service.team.answer(service, request)),
     }
+}
+
+/// Returns once queries see what transcripts hold now: a review must not miss older prompts, nor the one just typed.
+fn read_latest(service: &Service) -> Result<()> {
+    service.capture.read_everything()?;
+    service.projecting.catch_up()
 }
 
 /// A request that may change something, and so is tried once.

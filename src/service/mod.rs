@@ -4,11 +4,12 @@
 //! change through the [`Writer`]. Behind them each [`Worker`] owns one thing and publishes how far it has come:
 //!
 //! ```text
-//! capture ─▶ projecting ─▶ embedding        recording, llm, syncing, housekeeping
+//! capture ─▶ projecting ─▶ embedding        recording, approving, llm, syncing, housekeeping
 //!    └─────▶ listening                      (these write to the log, or ask those on the left to)
 //! ```
 //! A worker waits only for workers that stand before it in [`Service::open`], so none can wait for itself.
 
+mod approving;
 mod archive;
 mod capture;
 mod curation;
@@ -23,6 +24,7 @@ mod moments;
 pub mod platform;
 mod projecting;
 mod recording;
+mod review;
 mod roots;
 mod server;
 mod settings;
@@ -41,6 +43,7 @@ use anyhow::Result;
 use backstory_hooks::Home;
 use backstory_query::Memory;
 
+use self::approving::Approving;
 use self::capture::Capture;
 use self::embedding::Embedding;
 use self::housekeeping::Housekeeping;
@@ -69,6 +72,7 @@ pub struct Service {
     embedding: Worker<Embedding>,
     listening: Worker<Listening>,
     recording: Worker<Recording>,
+    approving: Worker<Approving>,
     llm: Worker<Llm>,
     syncing: Worker<Syncing>,
     archive: archive::Archive,
@@ -103,6 +107,10 @@ impl Service {
         let (recording, thread) = Worker::new("recording", health);
         thread.start(Recording::new(&writer, &capture))?;
 
+        let (approving, thread) = Worker::new("approving", health);
+        approving.wake_on(&projecting.progress);
+        thread.start(Approving { writer: writer.clone(), projecting: projecting.clone() })?;
+
         let (llm, thread) = Worker::new("llm", health);
         llm.wake_on(&shared.published);
         thread.start(Llm(writer.clone()))?;
@@ -116,6 +124,7 @@ impl Service {
             embedding,
             listening,
             recording,
+            approving,
             llm,
             syncing,
             archive: archive::Archive::default(),

@@ -11,7 +11,7 @@ use super::embedding::Embedding;
 use super::recording::Answered;
 use super::shared::Shared;
 use super::worker::{Turn, UNTIL_WOKEN, Work};
-use super::{Service, health, status};
+use super::{Service, health, review, status};
 
 /// Of a session start's time, in milliseconds: what is kept for answering, and what may be spent waiting.
 const ANSWER_TIME: i64 = 60;
@@ -27,7 +27,8 @@ pub fn ask(service: &Service, Ask { moment, deadline }: Ask) -> Result<Answer> {
     let is_opening =
         matches!(moment.stage, Stage::SessionStart { .. } | Stage::Prompt { .. }) && moment.subagent.is_none();
     if is_start && Time::now() < deadline {
-        answer.notice = health::tell_once(&service.writer.home, &status::problems(&service.writer));
+        answer.notice = health::tell_once(&service.writer.home, &status::problems(&service.writer))
+            .or_else(|| review::offer(&service.writer, &moment));
     }
     let injection = answer.context.as_ref().or(answer.deny.as_ref()).map(|said| InjectionRecord {
         occasion,

@@ -48,8 +48,14 @@ impl Work for Recording {
                 self.capture.send(|capture| capture.add_roots([root]));
             }
             runs.extend(self.writer.location(&moment.cwd).ok().flatten());
-            let action = |injection| {
-                Run::action(&settings.policy, &moment.session, &moment.cwd, time, &Action::Injected(injection))
+            let action = |injection: InjectionRecord| {
+                Run::action(
+                    &settings.policy,
+                    &moment.session,
+                    &moment.cwd,
+                    time,
+                    &Action::Injected(injection.without_markers()),
+                )
             };
             runs.extend(injection.map(action).and_then(Result::ok));
         }

@@ -83,7 +83,7 @@ fn history_is_written_up_on_request_once_and_a_rebuild_calls_nothing() {
 #[test]
 fn a_new_task_is_written_up_by_itself_once_it_has_settled() {
     let (url, requests) = server(200, &good_answer());
-    let sandbox = configured(&url, "");
+    let sandbox = configured(&url, "[review]\nby_llm = false");
     let mut session = sandbox.session(2);
     session.time = backstory_schemas::Time::now().plus(-4000);
     sandbox.index(&[&session.user("Explain the retry policy")]);
@@ -126,4 +126,26 @@ fn a_task_that_is_refused_does_not_hold_up_the_others() {
         assert_eq!(requests.lock().unwrap().len(), asked, "{status}");
         assert_eq!(sandbox.json(&["summarize"])["tasks"], left, "{status}");
     }
+}
+
+#[test]
+fn new_prompts_are_reviewed_unasked_and_earlier_ones_on_request_with_the_same_check_of_quotes() {
+    let propose = |text: &str, quote: &str| json!({"kind": "rule", "text": text, "quotes": [{"id": "", "text": quote}], "retires": ""});
+    let proposals =
+        [propose("Add a changelog line", "the changelog again"), propose("Push to production", "ship it anywhere")];
+    let (url, requests) = server(200, &json!({"proposals": proposals}).to_string());
+    let sandbox = configured(&url, "");
+    let reviews = || {
+        requests.lock().unwrap().iter().filter(|sent| sent.contains("standing preference")).cloned().collect::<Vec<_>>()
+    };
+    let mut session = sandbox.session(2);
+    session.time = backstory_schemas::Time::now().plus(-4000);
+    sandbox.index(&[&session.user("you forgot the changelog again")]);
+    eventually("the review", || (sandbox.json(&["review"])["items"].as_array()?.len() == 1).then_some(()));
+    assert_eq!(sandbox.column(&["learnings"], "text"), ["Add a changelog line"]);
+    assert_eq!(sandbox.column(&["learnings"], "standing"), ["suggested"]);
+    assert_eq!(sandbox.json(&["review", "llm"])["prompts"], 1);
+    assert!(reviews().len() == 1 && !reviews()[0].contains("payment client"));
+    assert_eq!(sandbox.json(&["review", "llm", "--run"])["reviewed"], 1);
+    assert!(reviews().len() == 2 && reviews()[1].contains("payment client"));
 }

@@ -45,9 +45,7 @@ fn what_was_said_is_not_said_again_after_a_restart_but_is_after_a_compaction() {
         said(&sandbox.ask("s", &json!({"moment": "before_tool", "tool": "Edit", "input": {"file_path": file}})))
             .to_owned()
     };
-    assert!(
-        edit("src/payments.rs").contains("exponential backoff") && edit("migrations/2026/a.sql").contains("reversible")
-    );
+    assert!(edit("src/payments.rs").is_empty() && edit("migrations/2026/a.sql").contains("reversible"));
     sandbox.ok(&["service", "stop"]);
     sandbox.ok(&["index"]);
     assert_eq!([edit("src/payments.rs"), edit("migrations/b.sql")], ["", ""]);
@@ -166,23 +164,4 @@ fn remember_names_its_project_and_the_home_folder_is_none() {
     sandbox.ok(&["learnings", "remove", id]);
     assert!(at_home(&["remember", "--global", "Be brief"]).stdout.contains("for every project"));
     assert_eq!(sandbox.column(&["learnings"], "text"), ["Be brief"]);
-}
-
-#[test]
-fn in_a_long_history_an_edit_recalls_only_the_task_whose_lines_it_changes() {
-    let sandbox = Sandbox::new();
-    let others: Vec<Transcript> = (2..12)
-        .map(|number| sandbox.session(number).user(&format!("Translate page {number}")).reply("Translated."))
-        .collect();
-    let reason = "I went with `ExponentialBackoff` and `with_max_retries` because a fixed delay stampedes the gateway.";
-    let retry = sandbox.session(1).user("Retry payments").write("src/payments.rs", Transcript::PAYMENTS).reply(reason);
-    sandbox.index(&others.iter().chain([&retry]).collect::<Vec<_>>());
-    for (session, old, recalled) in [
-        ("its line", "let backoff = ExponentialBackoff::with_max_retries(3);", true),
-        ("another's", "let refund_backoff = ExponentialBackoff::with_max_retries(9);", false),
-    ] {
-        let input = json!({"file_path": "src/payments.rs", "old_string": old, "new_string": "let backoff = Fixed(1);"});
-        let answer = sandbox.ask(session, &json!({"moment": "before_tool", "tool": "Edit", "input": input}));
-        assert_eq!(said(&answer).contains("stampedes"), recalled, "{answer}");
-    }
 }

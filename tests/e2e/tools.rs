@@ -80,7 +80,10 @@ fn mistakes_are_refused_with_the_reason_and_a_file_carries_the_registry() {
 #[test]
 fn a_scan_proposes_without_running_and_a_rejection_is_remembered() {
     let sandbox = Sandbox::new();
-    sandbox.write("Makefile", "$(shell touch ran)\n# Build the site\nsite:\n\thugo\nclean:\n\trm -r public\n");
+    sandbox.write(
+        "Makefile",
+        "$(shell touch ran)\n# Build the site\nsite:\n\thugo\npurge:\n\t./bin/purge\nclean:\n\trm -r public\n",
+    );
     let wrote = |number, name: &str| {
         sandbox
             .session(number)
@@ -93,10 +96,10 @@ fn a_scan_proposes_without_running_and_a_rejection_is_remembered() {
         &wrote(2, "once.sh"),
         &sandbox.session(3).user("prune again").run("./prune.sh", ""),
     ]);
-    assert_eq!(sandbox.column(&["tools", "scan"], "key"), ["prune", "clean", "site"]);
+    assert_eq!(sandbox.column(&["tools", "scan"], "key"), ["prune", "purge", "site"]);
     assert!(sandbox.json(&["tools"]) == json!([]) && !sandbox.project.join("ran").exists());
     sandbox.ok(&["tools", "approve", "site"]);
-    sandbox.ok(&["tools", "reject", "clean"]);
+    sandbox.ok(&["tools", "reject", "purge"]);
     sandbox.ok(&["rebuild"]);
     assert_eq!(sandbox.column(&["tools", "scan"], "key"), ["prune"]);
     assert_eq!(sandbox.column(&["tools"], "description"), ["Build the site"]);

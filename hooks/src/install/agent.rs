@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::json::Syntax;
 use super::settings::{Hooks, Layout, Server};
-use super::{Draft, Setup, codex};
+use super::{Draft, Setup, codex, skill};
 
 const PLUGIN: &str = include_str!("../../opencode/backstory.ts");
 const PLUGINS_HOOK: &str = r#"const HOOK: string = "backstory-hook";"#;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Agent {
     Claude,
     Codex,
@@ -69,6 +69,12 @@ impl Agent {
     }
 
     pub(super) fn files(self, setup: &Setup) -> Vec<(PathBuf, Role)> {
+        let mut files = self.settings_files(setup);
+        files.push((skill::path(self, &self.folder(setup)), Role::Skill(self)));
+        files
+    }
+
+    fn settings_files(self, setup: &Setup) -> Vec<(PathBuf, Role)> {
         let folder = self.folder(setup);
         let files = match self {
             Self::Claude => {
@@ -111,6 +117,7 @@ pub enum Role {
     GeminiSettings,
     OpenCodePlugin,
     OpenCodeConfig,
+    Skill(Agent),
     Service,
 }
 
@@ -123,6 +130,7 @@ impl Role {
             Self::CursorHooks | Self::CursorServers => Some(Agent::Cursor),
             Self::GeminiSettings => Some(Agent::Gemini),
             Self::OpenCodePlugin | Self::OpenCodeConfig => Some(Agent::OpenCode),
+            Self::Skill(agent) => Some(agent),
             Self::Service => None,
         }
     }
@@ -195,7 +203,7 @@ impl Role {
                 let server = Some(Server { table: "mcp", program: &["command", "0"], entry });
                 Layout { syntax: Syntax::CommentsAndTrailingCommas, server, ..plain }
             }
-            Self::CodexConfig | Self::OpenCodePlugin | Self::Service => return None,
+            Self::CodexConfig | Self::OpenCodePlugin | Self::Skill(_) | Self::Service => return None,
         })
     }
 
@@ -207,6 +215,7 @@ impl Role {
                 let hook = PLUGINS_HOOK.replace(r#""backstory-hook""#, &json!(setup.hook()).to_string());
                 draft.write_whole(PLUGIN.replace(PLUGINS_HOOK, &hook), "write the plugin")?;
             }
+            (None, Self::Skill(agent)) => draft.write_whole(skill::text(agent), "add the review's command")?,
             (None, _) => draft.write_whole(setup.manager.definition(setup), "start the service at login")?,
         }
         Ok(())

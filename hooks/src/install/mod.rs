@@ -6,11 +6,12 @@
 mod agent;
 mod check;
 mod codex;
-mod file;
+pub mod file;
 mod json;
 mod receipt;
 mod service;
 mod settings;
+pub mod skill;
 #[cfg(test)]
 mod tests;
 

@@ -71,7 +71,7 @@ impl Machine {
 #[test]
 fn an_empty_home_is_left_empty() {
     let machine = Machine::new();
-    assert_eq!((machine.init().unwrap(), machine.init().unwrap()), (12, 0));
+    assert_eq!((machine.init().unwrap(), machine.init().unwrap()), (18, 0));
     assert_eq!(machine.setup.detect(), Agent::ALL);
     assert_eq!(machine.read(SETTINGS), format!("{:#}\n", machine.json(SETTINGS)));
     assert_eq!(

@@ -5,6 +5,7 @@ mod codex;
 mod copilot;
 mod cursor;
 mod gemini;
+pub mod habits;
 mod opencode;
 pub mod sent;
 

@@ -1,7 +1,6 @@
 //! What an agent's closing replies teach. A lesson is kept only if its session does not go on to take it back.
 
 mod cause;
-mod workaround;
 
 use backstory_schemas::learning::{LearningKind, Lesson, Voice};
 
@@ -9,6 +8,7 @@ use super::stock;
 use crate::cues::Cue;
 use crate::story::standing::Standing;
 use crate::story::{Step, Story, Turn, quotes};
+use crate::traps;
 
 /// How many later turns can take a lesson back.
 pub const REACH: usize = 8;
@@ -17,7 +17,7 @@ pub const REACH: usize = 8;
 pub fn lessons<'a>(story: &'a Story, turns: &[Turn<'a>]) -> Vec<(&'a Step, Lesson)> {
     let mut lessons = Vec::new();
     for (index, turn) in turns.iter().enumerate() {
-        lessons.extend(workaround::lessons(turn.steps));
+        lessons.extend(traps::lessons(turn.steps));
         let Some((step, reply)) = turn.closing_reply().and_then(|step| Some((step, step.reply()?))) else { continue };
         let mut stated = stock_phrases(reply);
         stated.extend(cause::diagnosis(turn, reply));

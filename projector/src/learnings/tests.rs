@@ -86,43 +86,6 @@ fn what_the_evidence_shows() {
 }
 
 #[test]
-fn a_workaround_quotes_the_one_command_that_failed_and_its_fix() {
-    for (steps, expected) in [
-        (
-            "fail cd /p && tool show --stat 2>&1 | head => unknown flag: --stat\nrun tool --help\nrun tool show --short | head",
-            Some("`tool show --stat` failed with \"unknown flag: --stat\"; `tool show --short` worked."),
-        ),
-        (
-            "fail make app => error: linker gave up\nrun CC=clang make app",
-            Some("`make app` failed with \"error: linker gave up\"; `CC=clang make app` worked."),
-        ),
-        (
-            "fail just db => error: connection refused\nrun docker compose up -d && ls && just db",
-            Some("`just db` failed with \"error: connection refused\", and passed after `docker compose up -d`."),
-        ),
-        (
-            "fail grep -r x --include=*.kt => zsh: no matches found: --include=*.kt\nrun grep -r x --include='*.kt'",
-            Some(
-                "The shell is zsh, which ran nothing of a command with `*.kt` (\"no matches found\"); with that in quotes it worked.",
-            ),
-        ),
-        ("fail ls src/*.kt => zsh: no matches found: src/*.kt\nrun git ls-files 'src/*.kt'", None),
-        (
-            "fail python -c 'import shop; print(1)' => ModuleNotFoundError: No module named 'shop'\nrun python -c 'import ast; print(shop)'",
-            None,
-        ),
-        ("fail bun lint => $ lint --error-on-warnings\nrun CI=1 bun lint", None),
-        ("fail npm run docs => npm error Missing script: docs\nrun npm run lint", None),
-        ("fail just run docs => error: no such task\nrun just --list", None),
-        ("fail ./app sync => error: sync requires a URL\nrun rm ./app", None),
-        ("fail git -C /p gc --dry => error: unknown option dry\nrun git -C /p fsck", None),
-    ] {
-        let learnings = learned(&format!("user get it working\n{steps}"));
-        assert_eq!(learnings.first().map(|learning| &*learning.lesson.text), expected, "{steps}");
-    }
-}
-
-#[test]
 fn a_lesson_that_its_session_takes_back_is_not_kept() {
     let found = "user get it working\nedit /p/site.ts slash: true => slash: false\nreply The workaround is to set `slash: false` in the site's settings.";
     for (later, expected) in [

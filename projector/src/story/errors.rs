@@ -28,7 +28,7 @@ impl ErrorLine {
 /// exit status, but a listing of source code also says "error".
 pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
     let unmistakable = pattern!(
-        r"(?-u)^(?:fatal: |panic: |error(?:\[\w+\])?: |Error: |[A-Z]\w+Error: |npm (?:ERR!|error) |--- FAIL: |FAILED )|: command not found|: no matches found: "
+        r"(?-u)^(?:fatal: |panic: |error(?:\[\w+\])?: |Error: |[A-Z]\w+Error: |npm (?:ERR!|error) |--- FAIL: |FAILED |\(eval\):|unknown (?:flag|command))|: command not found|: no matches found: "
     );
     let telling = pattern!(
         r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
@@ -36,19 +36,18 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
     let empty = pattern!(
         r"(?i-u)^(?:[$>] |exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|test failed, to rerun|exited with code|ELIFECYCLE|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
     );
-    let is_listing = output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
-    if is_listing && !flagged {
-        return Vec::new();
-    }
-    let start = head(output, if flagged { SCANNED_BYTES } else { SCANNED_BYTES / 4 });
-    let end = tail(&output[start.len()..], if flagged { SCANNED_BYTES } else { SCANNED_BYTES / 4 });
+    let is_listing = !flagged && output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
+    let scanned = if flagged { SCANNED_BYTES } else { SCANNED_BYTES / 4 };
+    let start = head(output, if is_listing { 0 } else { scanned });
+    let end = tail(&output[start.len()..], if is_listing { 0 } else { scanned });
+    // zsh goes on to the next command of a line, so its complaint can stand anywhere in an output that ends well.
+    let from_zsh = output.match_indices("(eval):").filter(|(at, _)| *at == 0 || output.as_bytes()[at - 1] == b'\n');
+    let from_zsh = from_zsh.filter_map(|(at, _)| output[at..].lines().next());
     let mut found: Vec<ErrorLine> = Vec::new();
-    for line in start.lines().chain(end.lines().skip(1)).filter(|line| (12..400).contains(&line.len())) {
+    for line in from_zsh.chain(start.lines()).chain(end.lines().skip(1)).filter(|line| (12..400).contains(&line.len()))
+    {
         let line = if flagged { inert(line.trim()) } else { line.into() };
-        if (unmistakable.is_match(&line) || (flagged && telling.is_match(&line)))
-            && !empty.is_match(&line)
-            && !only_lacks_files(&line)
-        {
+        if (unmistakable.is_match(&line) || (flagged && telling.is_match(&line))) && !empty.is_match(&line) {
             let error = ErrorLine { text: clip(&line, 200).into(), signature: signature(&line).into() };
             if found.len() < MAX_LINES && found.iter().all(|known| known.signature != error.signature) {
                 found.push(error);
@@ -56,11 +55,6 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
         }
     }
     found
-}
-
-/// A glob in an option, an address or a path with brackets was not meant for the shell. Any other found no file.
-fn only_lacks_files(line: &str) -> bool {
-    line.split_once(NO_MATCHES).is_some_and(|(_, glob)| !glob.contains(['=', '[', '(', '?']))
 }
 
 fn signature(line: &str) -> String {
@@ -79,10 +73,12 @@ mod tests {
     #[test]
     fn the_same_error_has_the_same_signature_anywhere() {
         let signatures =
-            |output, flagged| find(output, flagged).into_iter().map(|error| error.signature).collect::<Vec<_>>();
+            |output: &str, flagged| find(output, flagged).into_iter().map(|error| error.signature).collect::<Vec<_>>();
         let here = signatures("Exit code 1\n/home/a/shop/db.go:41:7: undefined: Pool\nFAIL shop 0.2s", true);
         assert_eq!(here, signatures("./db.go:9:2: undefined: Pool", true));
         assert_eq!(here, ["db.go: undefined: pool".into()]);
+        let in_the_middle = format!("{0}(eval):1: no matches found: *.kt\n{0}", "12: a line of a listing\n".repeat(99));
+        assert_eq!(signatures(&in_the_middle, false), [NO_MATCHES.into()]);
         assert_eq!(signatures("fatal: not a git repository", false).len(), 1);
         assert_eq!(signatures("return fmt.Errorf(\"cannot open: %w\", err)", false), []);
     }

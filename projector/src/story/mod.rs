@@ -9,6 +9,7 @@ pub mod errors;
 pub mod ledger;
 pub mod prose;
 pub mod quotes;
+pub mod red_tests;
 #[cfg(test)]
 pub(crate) mod script;
 mod session;

@@ -11,6 +11,7 @@ use lazy_regex::regex;
 
 use super::change::Change;
 use super::errors::{self, ErrorLine};
+use super::red_tests;
 use super::tree::{self, TreeAct};
 
 const PROMPT_BYTES: usize = 12_000;
@@ -81,6 +82,8 @@ pub struct Run {
     pub outcome: Option<Outcome>,
     verdicts: Vec<Verdict>,
     pub errors: Box<[ErrorLine]>,
+    /// The tests that a check among its commands reports as failed.
+    pub red_tests: Vec<Box<str>>,
     /// The commits that its output announces.
     pub commits: Vec<Announced>,
     /// The address of the pull request that it opened.
@@ -221,6 +224,7 @@ impl Run {
             tree_acts,
             outcome: None,
             errors: Box::default(),
+            red_tests: Vec::new(),
             commits: Vec::new(),
             pull_request: None,
         }
@@ -233,6 +237,9 @@ impl Run {
             return;
         }
         self.errors = errors::find(output, outcome == Outcome::Failed).into();
+        if self.commands().any(|(command, verdict)| command.is_check() && verdict != Verdict::Passed) {
+            self.red_tests = red_tests::find(output);
+        }
         if self.tries_to_commit() {
             let announcement =
                 regex!(r"(?m)^\[(?:detached HEAD|[[:graph:]]+)(?: \([a-z-]+\))? ([0-9a-f]{7,40})\] (.*)$");

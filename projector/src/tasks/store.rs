@@ -36,11 +36,15 @@ const SCHEMA: &str = "
     CREATE TABLE revision(latest INTEGER);
     INSERT INTO revision VALUES (0)";
 
+/// Stands for all owners, where a change is not known to be of some only.
+const EVERY_OWNER: &str = "";
 const CACHED_NAMES: usize = 256;
 
 pub struct Tasks {
     table: Table,
     revision: AtomicI64,
+    /// The revision at which the tasks of each owner last changed, since the table was opened.
+    owner_revisions: Mutex<FxHashMap<String, i64>>,
     cache: Mutex<Cache>,
 }
 
@@ -56,12 +60,27 @@ pub type Listing = Vec<(Id, i64)>;
 
 impl Tasks {
     pub(crate) fn new(folder: &Path) -> Self {
-        Self { table: Table::new(folder, SCHEMA), revision: 0.into(), cache: Mutex::default() }
+        Self {
+            table: Table::new(folder, SCHEMA),
+            revision: 0.into(),
+            owner_revisions: Mutex::default(),
+            cache: Mutex::default(),
+        }
     }
 
     /// Changes whenever a task does.
     pub fn revision(&self) -> i64 {
         self.revision.load(Ordering::Acquire)
+    }
+
+    /// Those of `owners` whose tasks may have changed after `revision`.
+    pub fn changed_after(&self, revision: i64, mut owners: Vec<String>) -> Vec<String> {
+        let changed = self.owner_revisions.lock();
+        let is_later = |owner: &str| changed.get(owner).is_some_and(|at| *at > revision);
+        if !is_later(EVERY_OWNER) {
+            owners.retain(|owner| is_later(owner));
+        }
+        owners
     }
 
     pub fn count(&self) -> Result<usize> {
@@ -273,16 +292,21 @@ impl Update<'_, '_> {
         Ok(())
     }
 
-    /// A task is a program's run once enough sessions have its template, in whatever order they arrived.
-    fn mark_program_runs(&mut self) -> Result<()> {
+    /// A task is a program's run once enough sessions have its template, in whatever order they arrived. Returns
+    /// the owners of the tasks that this changes.
+    fn mark_program_runs(&mut self) -> Result<Vec<String>> {
+        let mut owners = Vec::new();
         for template in &self.templates {
             let count = "SELECT count(*) FROM (SELECT 1 FROM tasks WHERE template = ? LIMIT 8)";
             let sessions: i64 = self.table.prepare(count)?.query_row([template], |row| row.get(0))?;
             let sql = "UPDATE tasks SET automated = NOT automated, revision = ?3
-                       WHERE template = ?1 AND automated != (sessions_needed <= ?2)";
-            self.any_task_changed |= self.table.run(sql, (template, sessions, self.revision))? > 0;
+                       WHERE template = ?1 AND automated != (sessions_needed <= ?2) RETURNING owner";
+            for owner in self.table.prepare(sql)?.query_map((template, sessions, self.revision), |row| row.get(0))? {
+                owners.push(owner?);
+            }
         }
-        Ok(())
+        self.any_task_changed |= !owners.is_empty();
+        Ok(owners)
     }
 }
 
@@ -304,6 +328,7 @@ impl Projection for Tasks {
         // Readers keep tasks by their revision, so revisions go on rising when it is opened again.
         let stored = self.table.row("SELECT latest FROM revision", [], |row| Ok(row.get(0)?))?;
         self.revision.store(self.revision().max(stored.unwrap_or(0)) + 1, Ordering::Release);
+        self.owner_revisions.lock().insert(EVERY_OWNER.into(), self.revision());
         *self.cache.lock() = Cache::default();
         Ok(())
     }
@@ -321,7 +346,7 @@ impl Projection for Tasks {
         let shared: Vec<&Action> = batch.actions().map(|(_, _, action)| action).collect();
         let shared: Vec<Packed> = shared.into_par_iter().filter_map(colleagues).map(Packed::from).collect();
         let revision = self.revision() + 1;
-        let (any_task_changed, changed_names, has_templates) = self.table.write(batch.end, |table| {
+        let (any_task_changed, changed_names, has_templates, marked_owners) = self.table.write(batch.end, |table| {
             let mut update = Update {
                 table,
                 revision,
@@ -333,14 +358,17 @@ impl Projection for Tasks {
                 update.replace(session, unsettled[session.as_str()].1, tasks)?;
             }
             shared.iter().try_for_each(|packed| update.put(packed))?;
-            update.mark_program_runs()?;
+            let marked_owners = update.mark_program_runs()?;
             table.run("UPDATE revision SET latest = ?", [revision])?;
-            Ok((update.any_task_changed, update.changed_names, !update.templates.is_empty()))
+            Ok((update.any_task_changed, update.changed_names, !update.templates.is_empty(), marked_owners))
         })?;
         let mut cache = self.cache.lock();
         changed_names.iter().for_each(|name| drop(cache.changes.remove(name)));
         cache.program_runs.take_if(|_| has_templates);
         if any_task_changed {
+            let owners =
+                derived.iter().map(|(session, _)| *session).chain(shared.iter().map(|packed| &packed.stored.owner));
+            self.owner_revisions.lock().extend(owners.chain(&marked_owners).map(|owner| (owner.clone(), revision)));
             self.revision.store(revision, Ordering::Release);
         }
         Ok(())

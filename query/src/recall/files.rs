@@ -1,93 +1,57 @@
-//! Which files the work at hand is likely to change, going by the work before it.
+//! Which files the work at hand is likely to change: the latest tasks and the closest ones vote for their own.
 
-use backstory_schemas::Time;
 use backstory_schemas::text::file_name;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::past::{Bearing, Card};
+use super::task_index::IndexedTask;
 
-/// How many tasks of each kind get a vote.
+/// How many tasks of each ranking get a vote.
 const VOTERS: usize = 12;
 
-/// Files change together, so once a file is named, the tasks that changed it count this much for their other files.
-const ALREADY_HEARD: f32 = 0.75;
-
-/// A file that a task only read counts this much.
-const READ: f32 = 0.3;
-
-/// One ballot for each voter: files, each with a weight.
 #[derive(Default)]
-pub struct Votes<'a>(Vec<Vec<(&'a str, f32)>>);
-
-impl<'a> Votes<'a> {
-    /// A task that touched everything says little of any one file, and its least edited files say least.
-    fn cast(&mut self, card: &'a Card, weight: f32) {
-        let ballot = |files: &'a [String], weight: f32| {
-            let (count, each) = (files.len() as f32, weight / (files.len() as f32).max(3.0).powf(0.25));
-            files.iter().enumerate().map(move |(rank, file)| (file.as_str(), each * (1.0 - 0.4 * rank as f32 / count)))
-        };
-        let task = &card.stored.task;
-        self.0.push(ballot(&task.files, weight).chain(ballot(&task.files_read, weight * READ)).collect());
-    }
-
-    /// `cards` are latest first. Work on this branch goes on where it was, and busy files stay busy.
-    pub fn recent(cards: impl Iterator<Item = &'a Card> + Clone, branch: &str, now: Time) -> Self {
-        let (mut votes, editors) = (Self::default(), cards.filter(|card| has_files(card)));
-        let trunk = ["main", "master", "trunk", "develop", ""].contains(&branch);
-        for (rank, card) in editors.clone().filter(|card| card.stored.task.branch == branch).take(VOTERS).enumerate() {
-            let days = now.since(card.stored.task.ended).max(0) as f32 / Time::DAY as f32;
-            votes.cast(card, if trunk { 0.4 / (1.0 + days) } else { 2.5 } / (rank as f32 + 2.0));
-        }
-        editors.take(100).enumerate().for_each(|(rank, card)| votes.cast(card, 0.3 / (rank as f32 + 3.0)));
-        votes
-    }
-
-    /// Adds the votes of the tasks that are closest to some words.
-    pub fn for_words(mut self, bearings: &[Bearing<'a>], weight: f32) -> Self {
-        let mut closest = bearings.iter().filter(|bearing| has_files(bearing.card)).peekable();
-        let best = closest.peek().map_or(1.0, |best| best.rank);
-        for (rank, bearing) in closest.take(VOTERS).enumerate() {
-            self.cast(bearing.card, weight * bearing.rank / best / (rank as f32 + 2.0));
-        }
-        self
-    }
-
-    /// Leaves out the files that a request names, and adds the votes of the tasks that changed one of them.
-    pub fn beside_named(mut self, request: &str, bearings: &[Bearing<'a>]) -> Self {
-        let named: rustc_hash::FxHashSet<&str> = request
-            .split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))
-            .map(|word| word.trim_end_matches('.'))
-            .filter(|word| word.contains('.'))
-            .collect();
-        let is_named = |file: &str| named.contains(file_name(file));
-        let together =
-            bearings.iter().filter(|bearing| bearing.card.stored.task.files.iter().any(|file| is_named(file)));
-        together
-            .take(VOTERS)
-            .enumerate()
-            .for_each(|(rank, bearing)| self.cast(bearing.card, 0.5 / (rank as f32 + 3.0)));
-        self.0.iter_mut().for_each(|ballot| ballot.retain(|(file, _)| !is_named(file)));
-        self
-    }
-
-    pub fn ranked(mut self) -> impl Iterator<Item = &'a str> {
-        let next = move || {
-            let mut totals = FxHashMap::<&str, f32>::default();
-            self.0.iter().flatten().for_each(|(file, weight)| *totals.entry(file).or_default() += weight);
-            let (best, _) = totals.into_iter().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(a.0)))?;
-            for ballot in &mut self.0 {
-                if let Some(at) = ballot.iter().position(|(file, _)| *file == best) {
-                    ballot.swap_remove(at);
-
-                    ballot.iter_mut().for_each(|(_, weight)| *weight *= ALREADY_HEARD);
-                }
-            }
-            Some(best)
-        };
-        std::iter::from_fn(next)
-    }
+pub struct Votes<'a> {
+    by_file: FxHashMap<&'a str, f32>,
+    voters: Vec<&'a IndexedTask>,
 }
 
-fn has_files(card: &Card) -> bool {
-    !card.stored.task.files.is_empty() || !card.stored.task.files_read.is_empty()
+/// The files with most votes, and the sessions that changed them.
+pub struct Likely<'a> {
+    pub files: Vec<&'a str>,
+    pub sessions: Vec<String>,
+}
+
+impl<'a> Votes<'a> {
+    /// Adds the votes of a ranking of tasks, best first. A task that touched everything says little of any one file.
+    pub fn with(mut self, ranking: impl Iterator<Item = &'a IndexedTask>, weight: f32) -> Self {
+        for (rank, voter) in ranking.filter(|task| !task.stored.task.files.is_empty()).take(VOTERS).enumerate() {
+            let files = &voter.stored.task.files;
+            let count = files.len() as f32;
+            let each = weight / (rank as f32 + 2.0) / count.max(3.0).powf(0.25);
+            // Files are listed most edited first.
+            for (place, file) in files.iter().enumerate() {
+                *self.by_file.entry(file).or_default() += each * (1.0 - 0.4 * place as f32 / count);
+            }
+            self.voters.push(voter);
+        }
+        self
+    }
+
+    /// Leaves out the files that a request names, which the agent will find by itself.
+    pub fn beside(mut self, request: &str) -> Self {
+        let words = request.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+        let named: FxHashSet<&str> =
+            words.map(|word| word.trim_end_matches('.')).filter(|word| word.contains('.')).collect();
+        self.by_file.retain(|file, _| !named.contains(file_name(file)));
+        self
+    }
+
+    pub fn top(self, count: usize) -> Likely<'a> {
+        let mut ranked: Vec<(&str, f32)> = self.by_file.into_iter().collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
+        let files: Vec<&str> = ranked.into_iter().take(count).map(|(file, _)| file).collect();
+        let changer =
+            |file: &&str| self.voters.iter().find(|voter| voter.stored.task.files.iter().any(|own| own == file));
+        let sessions = files.iter().filter_map(changer).map(|voter| voter.stored.task.session.clone()).collect();
+        Likely { files, sessions }
+    }
 }

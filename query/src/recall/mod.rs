@@ -1,13 +1,13 @@
-//! Recall: answering the five moments from what is kept ready in memory for the projects and sessions in use.
+//! Recall: answering the five moments from what is kept in memory for the projects and sessions in use.
 
 mod backtest;
+mod cache;
 mod files;
-pub(crate) mod item;
-mod lore;
-mod past;
+pub(crate) mod hint;
+pub(crate) mod learning_index;
 mod policy;
-mod ready;
 mod state;
+mod task_index;
 mod thinking;
 mod world;
 
@@ -15,18 +15,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use backstory_ingest::repository;
+use backstory_ingest::sources::habits::habits;
 use backstory_projector::sessions::Project;
 use backstory_schemas::Time;
 use backstory_schemas::moment::{Answer, Injection, Injections, Moment, Stage};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use self::policy::{Cue, Policy};
-use self::ready::Ready;
+use self::cache::ProjectCache;
+use self::policy::{Policy, Situation};
 use self::state::State;
 use self::world::Tree;
-use crate::Memory;
 use crate::triggers::call_of;
+use crate::{Memory, guards};
 
 /// A conversation that has been quiet this long is let go. If it goes on, what was said in it is read from the log.
 const LIVE_FOR: i64 = Time::HOUR;
@@ -48,7 +49,7 @@ type Thread = (String, Option<String>);
 #[derive(Default)]
 pub(crate) struct Recall {
     /// By the project's root.
-    ready: Mutex<FxHashMap<String, Arc<Ready>>>,
+    caches: Mutex<FxHashMap<String, Arc<ProjectCache>>>,
     live: Mutex<FxHashMap<Thread, Arc<Mutex<Live>>>>,
 }
 
@@ -64,8 +65,10 @@ impl Memory {
         let live = match known {
             Some(live) => live,
             None => {
-                let state =
-                    State::restore(&self.projections.offers.of_session(&moment.session)?, moment.subagent.as_deref());
+                let state = State::restore(
+                    &self.projections.injections.of_session(&moment.session)?,
+                    moment.subagent.as_deref(),
+                );
                 let live = Live {
                     moment: Moment { stage: Stage::SessionEnd, ..moment.clone() },
                     asked: Time::now(),
@@ -111,9 +114,9 @@ impl Memory {
 
     /// What hooks have said, to one session or to all.
     pub fn injections(&self, Injections { session }: &Injections) -> Result<Vec<Injection>> {
-        let Some(name) = session else { return self.projections.offers.all() };
+        let Some(name) = session else { return self.projections.injections.all() };
         let session = self.session_named(name)?;
-        self.projections.offers.of_session(session.as_ref().map_or(name, |session| &session.id))
+        self.projections.injections.of_session(session.as_ref().map_or(name, |session| &session.id))
     }
 
     fn respond(&self, moment: &Moment, state: &mut State, deadline: Time) -> Result<Answer> {
@@ -122,45 +125,47 @@ impl Memory {
             return Ok(Answer::default());
         }
         let (tree, call) = (self.tree_of(moment), call_of(moment));
-        let ready = self.ready(&tree.project);
-        let lore = ready.lore(self, &tree.project);
+        let index = self.cache_of(&tree.project).learnings.get(self, &tree.project)?;
         // Guards come before anything that may have to be loaded.
-        if let Some(denial) =
-            matches!(moment.stage, Stage::BeforeTool { .. }).then(|| policy::guard(&lore, &tree, &call)).flatten()
+        if let Stage::BeforeTool { .. } = moment.stage
+            && let Some(denial) =
+                guards::denial(&index.learnings, &index.triggers, &call, |path| tree.project.relative(path))
         {
             state.tool_calls += 1;
             return Ok(denial);
         }
-        let tools = settings.config.agents.get(&moment.agent).map_or(&[][..], |agent| &agent.tools);
-        // Gemini CLI can deny a call before it runs, but has no channel for context there.
-        let unheard = moment.agent == "gemini" && matches!(moment.stage, Stage::BeforeTool { .. });
-        let heeded = !unheard && (tools.is_empty() || tools.iter().any(|tool| tool.eq_ignore_ascii_case(&call.name)));
+        let (habits, tools) =
+            (habits(&moment.agent), settings.config.agents.get(&moment.agent).map(|agent| &agent.tools));
+        let heeded = tools
+            .is_none_or(|tools| tools.is_empty() || tools.iter().any(|tool| tool.eq_ignore_ascii_case(&call.name)));
+        if let Stage::Prompt { prompt } = &moment.stage
+            && let Some(answer) = self.acknowledge_reply(&tree.project, prompt)?
+        {
+            return Ok(answer);
+        }
         self.with_policy(moment, &tree, |policy| {
-            let cue = match &moment.stage {
-                Stage::SessionStart { resumed } => Cue::Start { resumed: *resumed },
+            let situation = match &moment.stage {
+                Stage::SessionStart { resumed } => Situation::Start { resumed: *resumed },
+                Stage::Prompt { .. } if !habits.hears_at_prompt => return Answer::default(),
                 Stage::Prompt { prompt } => {
                     let heeded = settings.rules.heeds(&moment.agent, prompt);
-                    Cue::Prompt {
-                        text: prompt,
-                        heeded,
-                        cosines: if heeded { self.cosines_by(deadline, prompt, &lore) } else { Vec::new() },
+                    let cosines = if heeded { self.cosines_by(deadline, prompt, &index) } else { Vec::new() };
+                    Situation::Prompt { text: prompt, heeded, cosines }
+                }
+                Stage::BeforeTool { thinking, .. } => {
+                    match thinking.as_deref().filter(|thinking| !thinking.is_empty()) {
+                        Some(thinking) => policy.hear(state, thinking, &Vec::new()),
+                        None => self.hear_words(moment, policy, state),
                     }
-                }
-                Stage::BeforeTool { thinking: Some(thinking), .. } if !thinking.is_empty() => {
-                    policy.hear(state, thinking, &Vec::new());
-                    Cue::Before { call: &call, heeded }
-                }
-                Stage::BeforeTool { .. } => {
-                    self.hear_words(moment, policy, state);
-                    Cue::Before { call: &call, heeded }
+                    Situation::Before { call: &call, heeded: heeded && habits.hears_before_tool }
                 }
                 Stage::AfterTool { output, failed, .. } => {
                     self.hear_words(moment, policy, state);
-                    Cue::After { call: &call, heeded, output, failed: *failed }
+                    Situation::After { call: &call, heeded, output, failed: *failed }
                 }
                 Stage::SessionEnd => return Answer::default(),
             };
-            policy.answer(state, cue)
+            policy.answer(state, situation)
         })
     }
 
@@ -178,14 +183,16 @@ impl Memory {
     }
 
     fn with_policy<T>(&self, moment: &Moment, tree: &Tree, work: impl FnOnce(&Policy) -> T) -> Result<T> {
-        let (settings, ready) = (self.settings(), self.ready(&tree.project));
+        let (settings, cache) = (self.settings(), self.cache_of(&tree.project));
         let recorded = || self.projections.sessions.get(&moment.session).map(|session| session.branch.clone());
         Ok(work(&Policy {
             settings: settings.config.recall_for(&moment.agent),
             tool_settings: &settings.config.tools,
-            past: &*ready.past(self, &tree.project)?,
-            lore: &ready.lore(self, &tree.project),
-            toolbox: &*ready.toolbox(self, &tree.project)?,
+            tasks: &*cache.tasks.get(self, &tree.project)?,
+            learnings: &*cache.learnings.get(self, &tree.project)?,
+            traps: &*cache.traps.get(self, &tree.project)?,
+            toolbox: &*cache.toolbox.get(self, &tree.project)?,
+            runs_cli: habits(&moment.agent).runs_cli,
             world: tree,
             session: &moment.session,
             is_subagent: moment.subagent.is_some(),
@@ -196,12 +203,12 @@ impl Memory {
         }))
     }
 
-    /// Lets go of what can be read again. Guards stay ready for the sessions that may yet go on.
+    /// Lets go of what can be read again. Guards stay loaded for the sessions that may yet go on.
     pub fn release(&self) {
         let mut live = self.recall.live.lock();
         live.retain(|_, live| live.try_lock().is_none_or(|live| Time::now().since(live.asked) < LIVE_FOR));
-        let mut ready = self.recall.ready.lock();
-        ready.retain(|_, _| !live.is_empty());
-        ready.values().for_each(|ready| ready.release());
+        let mut caches = self.recall.caches.lock();
+        caches.retain(|_, _| !live.is_empty());
+        caches.values().for_each(|cache| cache.release());
     }
 }

@@ -1,12 +1,11 @@
 //! What memory keeps in mind about one live conversation.
 
-use backstory_projector::words::Term;
 use backstory_schemas::config::Recall;
-use backstory_schemas::moment::{Injection, Occasion};
+use backstory_schemas::moment::{Ground, Injection, Occasion};
 use backstory_schemas::{Id, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::item::Item;
+use super::hint::Hint;
 
 /// However the repeat distance is set, nothing comes again within this many tool calls.
 const MIN_REPEAT_DISTANCE: usize = 3;
@@ -22,17 +21,20 @@ pub struct State {
     /// What is in the agent's context, with the count of tool calls at which it got there.
     pub said: FxHashMap<Id, usize>,
     pub tokens: usize,
-    /// The terms of the user's latest request.
-    pub request: Vec<Term>,
+    /// The user has said what the conversation is about.
+    pub has_subject: bool,
+    /// The traps that were told at the start, and that the agent has not run into since.
+    pub warnings: FxHashSet<Id>,
     /// The agent's own words said that it is planning.
     pub planning: bool,
     /// Matches of the latest thinking, for the next hook to deliver.
-    pub pending: Vec<Item>,
+    pub pending: Vec<Hint>,
     /// The last block of thinking that was matched by its words, and by its meaning.
-    pub heard: [Option<Id>; 2],
+    pub heard_by_words: Option<Id>,
+    pub heard_by_meaning: Option<Id>,
     /// The session's last frame when that was checked.
     pub heard_frame: Option<u64>,
-    /// Plans that were reviewed, files that were recalled, and rules for which a guard was offered.
+    /// Plans that were reviewed, tests that were said to be red, and rules for which a guard was offered.
     pub done: FxHashSet<u64>,
     pub tools: ToolState,
 }
@@ -53,23 +55,34 @@ impl State {
     /// The state of a conversation that began before this service did.
     pub fn restore(earlier: &[Injection], subagent: Option<&str>) -> Self {
         let mut state = Self::default();
-        for Injection { time, record: offer, .. } in
+        for Injection { time, record, .. } in
             earlier.iter().filter(|injection| injection.record.subagent.as_deref() == subagent)
         {
-            if offer.occasion == Occasion::SessionStart {
+            if record.occasion == Occasion::SessionStart {
                 state.begin_context(*time);
             }
             state.started = true;
-            state.tokens += offer.tokens;
-            state.said.extend(offer.items.iter().map(|item| (item.id, 0)));
-            state.tools.known.extend(offer.items.iter().map(|item| item.id));
+            state.has_subject |= record.occasion != Occasion::SessionStart;
+            let warnings = record.items.iter().filter(|item| item.ground == Ground::RecurringTrap);
+            state.warnings.extend(warnings.map(|item| item.id));
+            state.tokens += record.tokens;
+            state.said.extend(record.items.iter().map(|item| (item.id, 0)));
+            state.tools.known.extend(record.items.iter().map(|item| item.id));
         }
         state
     }
 
     pub fn begin_context(&mut self, now: Time) {
-        let Self { prompts, tools, request, heard, .. } = std::mem::take(self);
-        *self = Self { context_since: now, prompts, tools, request, heard, ..Self::default() };
+        let Self { prompts, tools, has_subject, heard_by_words, heard_by_meaning, .. } = std::mem::take(self);
+        *self = Self {
+            context_since: now,
+            prompts,
+            tools,
+            has_subject,
+            heard_by_words,
+            heard_by_meaning,
+            ..Self::default()
+        };
     }
 
     pub fn may_say(&self, id: Id, settings: &Recall) -> bool {

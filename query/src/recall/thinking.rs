@@ -12,7 +12,7 @@ use backstory_schemas::moment::Moment;
 use backstory_schemas::text::{head, tail};
 use backstory_schemas::{Id, Time};
 
-use super::lore::Lore;
+use super::learning_index::LearningIndex;
 use super::policy::{Cosines, Policy};
 use super::state::State;
 use crate::Memory;
@@ -25,7 +25,7 @@ const RESERVE: i64 = 22;
 const PROMPT_BYTES: usize = 240;
 
 /// The latest thinking since the user last spoke, or the latest reply where there is none. `events` are latest first.
-pub fn latest(events: impl Iterator<Item = Event>) -> Option<(Id, String)> {
+fn latest(events: impl Iterator<Item = Event>) -> Option<(Id, String)> {
     let mut reply = None;
     for event in events {
         match event.body {
@@ -39,12 +39,12 @@ pub fn latest(events: impl Iterator<Item = Event>) -> Option<(Id, String)> {
     reply
 }
 
-fn cosines(space: &Space, lore: &Lore, vectors: &[Vector]) -> Cosines {
+fn cosines(space: &Space, learnings: &LearningIndex, vectors: &[Vector]) -> Cosines {
     let closest = |(at, text)| {
         let learning = space.stored(text)?;
         Some((at, vectors.iter().map(|vector| vector.cosine(&learning)).reduce(f32::max)?))
     };
-    lore.by_meaning().filter_map(closest).collect()
+    learnings.by_meaning().filter_map(closest).collect()
 }
 
 impl Memory {
@@ -59,7 +59,7 @@ impl Memory {
         let last_frame = self.log.last_frame_of(&moment.session);
         if std::mem::replace(&mut state.heard_frame, last_frame) != last_frame
             && let Some((id, text)) = self.latest_thinking(moment)
-            && state.heard[0].replace(id) != Some(id)
+            && state.heard_by_words.replace(id) != Some(id)
         {
             policy.hear(state, &text, &Vec::new());
         }
@@ -79,10 +79,11 @@ impl Memory {
             let tree = self.tree_of(&moment);
             self.with_policy(&moment, &tree, |policy| {
                 self.hear_words(&moment, policy, &mut live.lock().state);
-                let space = self.projections.vectors.loaded().filter(|_| policy.lore.by_meaning().next().is_some())?;
+                let space =
+                    self.projections.vectors.loaded().filter(|_| policy.learnings.by_meaning().next().is_some())?;
                 let (id, text) = self
                     .latest_thinking(&moment)
-                    .filter(|(id, _)| live.lock().state.heard[1].replace(*id) != Some(*id))?;
+                    .filter(|(id, _)| live.lock().state.heard_by_meaning.replace(*id) != Some(*id))?;
                 let said: Vec<&str> = tail(&text, policy.settings.window)
                     .lines()
                     .flat_map(sentences)
@@ -94,27 +95,30 @@ impl Memory {
                     .take(MAX_SENTENCES)
                     .filter_map(|sentence| space.embed(head(sentence, 400)).ok())
                     .collect();
-                let found = cosines(&space, policy.lore, &vectors);
+                let found = cosines(&space, policy.learnings, &vectors);
                 let mut held = live.lock();
-                (held.state.heard[0] == Some(id)).then(|| policy.hear(&mut held.state, &text, &found))
+                (held.state.heard_by_words == Some(id)).then(|| policy.hear(&mut held.state, &text, &found))
             })?;
         }
         Ok(())
     }
 
     /// How close a prompt is to each learning, if the model is loaded and answers well before `deadline`.
-    pub(super) fn cosines_by(&self, deadline: Time, prompt: &str, lore: &Arc<Lore>) -> Cosines {
+    pub(super) fn cosines_by(&self, deadline: Time, prompt: &str, learnings: &Arc<LearningIndex>) -> Cosines {
         let spare = deadline.since(Time::now()) - RESERVE;
         let Some(space) = self
             .projections
             .vectors
             .loaded()
-            .filter(|_| spare > 0 && prompt.len() >= 20 && lore.by_meaning().next().is_some())
+            .filter(|_| spare > 0 && prompt.len() >= 20 && learnings.by_meaning().next().is_some())
         else {
             return Vec::new();
         };
-        let ((done, result), prompt, lore) = (mpsc::channel(), head(prompt, PROMPT_BYTES).to_owned(), lore.clone());
-        std::thread::spawn(move || space.embed(&prompt).map(|vector| done.send(cosines(&space, &lore, &[vector]))));
+        let ((done, result), prompt, learnings) =
+            (mpsc::channel(), head(prompt, PROMPT_BYTES).to_owned(), learnings.clone());
+        std::thread::spawn(move || {
+            space.embed(&prompt).map(|vector| done.send(cosines(&space, &learnings, &[vector])))
+        });
         result.recv_timeout(Duration::from_millis(spare as u64)).unwrap_or_default()
     }
 }

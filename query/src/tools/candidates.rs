@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use backstory_ingest::shell;
 use backstory_projector::story::prose::{pattern, plain, sentences};
 use backstory_projector::words;
 use backstory_schemas::text::{file_name, head, line};
 use backstory_schemas::tool::Tool;
+use lazy_regex::regex_is_match;
 
 const MAX_KEYWORDS: usize = 4;
 /// In a description, these say nothing of what a tool is for.
@@ -19,13 +21,8 @@ pub type Candidate = (String, String, String);
 
 pub fn interpreter(path: &str) -> Option<&'static str> {
     match path.rsplit_once('.')?.1 {
-        "py" => Some("python3"),
-        "sh" | "bash" => Some("bash"),
-        "rb" => Some("ruby"),
-        "js" | "mjs" => Some("node"),
         "ts" => Some("npx tsx"),
-        "pl" => Some("perl"),
-        _ => None,
+        extension => shell::interpreter_of(extension),
     }
 }
 
@@ -80,6 +77,22 @@ pub fn script(path: &str, source: &str) -> Option<Candidate> {
     Some((name, command, purpose(source).unwrap_or_default()))
 }
 
+/// Whether a target only gives the usual name to a usual job, as `test: cargo test` does. An agent finds those by
+/// itself. One that runs a script of the project's is more than that, whatever its name.
+fn only_restates(name: &str, recipe: &str) -> bool {
+    let has_usual_name = regex_is_match!(
+        r"(?i-u)^(?:build|check|ci|clean|compile|cover(?:age)?|deps|dev|e2e|fix|fmt|format|install|lint|prettier|preview|run|serve|start|tests?|tidy|type-?check|vet|watch)(?:$|[:_-])",
+        name
+    );
+    let commands = shell::parse(recipe);
+    let runs_script = |command: &shell::Command| {
+        let started = shell::signature(&command.words)[0];
+        command.words[0].contains('/') || (!command.is_check() && interpreter(started).is_some())
+    };
+    let only_checks = !commands.is_empty() && commands.iter().all(shell::Command::is_check);
+    (has_usual_name || only_checks) && !commands.iter().any(runs_script)
+}
+
 /// The targets of a Makefile or a justfile, described by the comment beside or above each.
 fn targets(runner: &str, source: &str) -> Vec<Candidate> {
     let target = pattern!(r"^@?([A-Za-z][A-Za-z0-9_-]*)(?: [^:]*)?:(?:$|[^=:][^#]*(?:#+ *(.*))?$)");
@@ -95,15 +108,11 @@ fn targets(runner: &str, source: &str) -> Vec<Candidate> {
             .last();
         let comment =
             found.get(2).map(|beside| beside.as_str()).or(above.map(|line| line.trim_start_matches(['#', ' '])));
-        let recipe = lines
-            .get(index + 1)
-            .filter(|line| line.starts_with([' ', '\t']))
-            .map(|line| line.trim().trim_start_matches('@'));
-        Some((
-            found[1].to_owned(),
-            format!("{runner} {}", &found[1]),
-            comment.map_or_else(|| runs(recipe.unwrap_or_default()), Into::into),
-        ))
+        let indented = lines[index + 1..].iter().take_while(|line| line.starts_with([' ', '\t']));
+        let recipe: Vec<&str> = indented.map(|line| line.trim().trim_start_matches('@')).collect();
+        let description = comment.map_or_else(|| runs(recipe.first().unwrap_or(&"")), Into::into);
+        (!only_restates(&found[1], &recipe.join("\n")))
+            .then(|| (found[1].to_owned(), format!("{runner} {}", &found[1]), description))
     };
     lines.iter().enumerate().filter_map(candidate).collect()
 }
@@ -126,19 +135,23 @@ fn package_scripts(folder: &Path, source: &str) -> Vec<Candidate> {
             .filter_map(|when| name.strip_prefix(when))
             .any(|rest| scripts.contains_key(rest) || ["pare", "install", "pack", "publishOnly"].contains(&rest))
     };
-    let own = scripts.iter().filter(|(name, _)| !is_hook(name));
+    let own =
+        scripts.iter().filter(|(name, body)| !is_hook(name) && !only_restates(name, body.as_str().unwrap_or_default()));
     own.filter_map(|(name, body)| Some((name.clone(), format!("{manager} run {name}"), runs(body.as_str()?)))).collect()
 }
 
 fn mise_tasks(source: &str) -> Vec<Candidate> {
     let file: toml::Table = source.parse().unwrap_or_default();
     let tasks = file.get("tasks").and_then(toml::Value::as_table).into_iter().flatten();
-    let describe = |task: &toml::Value| {
-        task.get("description")
-            .and_then(toml::Value::as_str)
-            .map_or_else(|| runs(task.get("run").unwrap_or(task).as_str().unwrap_or_default()), Into::into)
+    let candidate = |(name, task): (&String, &toml::Value)| {
+        let run = task.get("run").unwrap_or(task);
+        let steps = run.as_array().map_or(std::slice::from_ref(run), Vec::as_slice);
+        let recipe = steps.iter().filter_map(toml::Value::as_str).collect::<Vec<_>>().join("\n");
+        let description =
+            task.get("description").and_then(toml::Value::as_str).map_or_else(|| runs(&recipe), Into::into);
+        (!only_restates(name, &recipe)).then(|| (name.clone(), format!("mise run {name}"), description))
     };
-    tasks.map(|(name, task)| (name.clone(), format!("mise run {name}"), describe(task))).collect()
+    tasks.filter_map(candidate).collect()
 }
 
 /// Commands that a README shows for the project's own scripts, described by their comment or the line before them.
@@ -245,16 +258,20 @@ mod tests {
             ("src/lib.rs", "#![no_std]\n// A library for everything", ""),
             (
                 "Makefile",
-                "CC := cc\n# Build the site\n.PHONY: site\nsite: a\n\thugo\nlint: ## Check style\n%.o: %.c",
+                "CC := cc\n# Build the site\n.PHONY: site\nsite: a\n\thugo\ntest:\n\tgo test ./...\nlint: ## Check style\n\t./bin/style\n%.o: %.c",
                 "make site: Build the site; make lint: Check style",
             ),
             ("justfile", "x := 'a'\ndeploy env='dev':\n  ./up {{env}}", "just deploy: Runs `./up {{env}}`"),
             (
                 "web/package.json",
-                r#"{"scripts": {"e2e": "playwright test", "pree2e": "x"}}"#,
-                "cd web && npm run e2e: Runs `playwright test`",
+                r#"{"scripts": {"db": "node db.js", "predb": "x", "dev": "vite", "types": "tsc --noEmit"}}"#,
+                "cd web && npm run db: Runs `node db.js`",
             ),
-            ("mise.toml", "[tasks.fmt]\ndescription = 'Format it all'", "mise run fmt: Format it all"),
+            (
+                "mise.toml",
+                "[tasks.fmt]\nrun = 'gofmt -w .'\n[tasks.demo]\ndescription = 'Start it'",
+                "mise run demo: Start it",
+            ),
         ] {
             let found = candidates(&Path::new("/nowhere").join(path), path, source);
             let listed: Vec<String> =

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use backstory_ingest::shell;
-use backstory_projector::tools::{Run, signature};
+use backstory_projector::tools::Run;
 use backstory_schemas::Time;
 use backstory_schemas::tool::{ChangeTools, ListTools, Tool, ToolChange, ToolReport, ToolRequest};
 use regex::{Regex, RegexBuilder};
@@ -79,7 +79,7 @@ pub(crate) fn command_words(tool: &Tool) -> Vec<String> {
     let words = shell::commands(fixed).into_iter().find(|words| words[0] != "cd").unwrap_or_default();
     let is_placeholder =
         |word: &&str| word.starts_with(['-', '$']) || word.contains("..") || !word.contains(|c: char| c.is_lowercase());
-    let signature = signature(&words);
+    let signature = shell::signature(&words);
     let arguments = signature.iter().skip(1).copied().take_while(|word| !is_placeholder(word));
     signature.first().copied().into_iter().chain(arguments).map(Into::into).collect()
 }
@@ -195,7 +195,7 @@ impl Memory {
         let successors = successors(
             registered.flat_map(|(entry, runs)| runs.iter().map(|run| (*run, entry.tool.key.as_str()))).collect(),
         );
-        let (offers, settings, now) = (self.projections.offers.of_tools()?, self.settings(), Time::now());
+        let (offers, settings, now) = (self.projections.injections.of_tools()?, self.settings(), Time::now());
         let report = |(entry, runs): (&Entry, &Vec<&Run>)| {
             let (tool, id) = (entry.tool.clone(), entry.tool.id());
             let mut durations: Vec<i64> = runs.iter().filter_map(|run| run.duration).collect();

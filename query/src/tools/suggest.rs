@@ -27,7 +27,7 @@ pub fn is_on(tool: &Tool, machine: &str) -> bool {
 }
 
 /// A registered tool, ready to be matched.
-pub struct Known {
+pub struct KnownTool {
     pub tool: Tool,
     pub words: Vec<String>,
     /// Each in lower case, with its terms.
@@ -45,14 +45,14 @@ pub struct Uses {
 /// The tools that a project can use on this machine.
 #[derive(Clone, Default)]
 pub struct Toolbox {
-    pub known: Arc<Vec<Known>>,
+    pub known: Arc<Vec<KnownTool>>,
     /// In the order of `known`.
     pub uses: Vec<Uses>,
     revision: Option<u64>,
     runs_seen: i64,
 }
 
-impl Known {
+impl KnownTool {
     pub fn new(tool: Tool) -> Self {
         let keywords = tool
             .keywords
@@ -93,7 +93,7 @@ impl Toolbox {
     #[cfg(test)]
     pub fn of(tools: Vec<(Tool, Uses)>) -> Self {
         let (tools, uses): (Vec<_>, Vec<_>) = tools.into_iter().unzip();
-        Self { known: Arc::new(tools.into_iter().map(Known::new).collect()), uses, ..Self::default() }
+        Self { known: Arc::new(tools.into_iter().map(KnownTool::new).collect()), uses, ..Self::default() }
     }
 
     /// The same tools, as if none had been run yet.
@@ -113,7 +113,7 @@ impl Toolbox {
                 .map(|entry| entry.tool);
             let usable = approved
                 .filter(|tool| is_on(tool, machine) && tool.project.as_ref().is_none_or(|root| *root == project.root));
-            let known: Vec<Known> = usable.map(Known::new).collect();
+            let known: Vec<KnownTool> = usable.map(KnownTool::new).collect();
             next = Self { uses: vec![Uses::default(); known.len()], known: known.into(), revision, runs_seen: 0 };
         }
         if !next.known.is_empty() {
@@ -136,6 +136,7 @@ impl Toolbox {
     }
 
     /// The tools that fit what was lately talked about, best first, with their points. Use only adds to a fit.
+    /// `now` is when the project was last worked on.
     pub fn for_topics(&self, topics: &str, now: Time) -> Vec<(usize, u32)> {
         let topics = topics.to_lowercase();
         let (words, terms): (FxHashSet<&str>, _) =
@@ -156,8 +157,12 @@ impl Toolbox {
             _ => 0,
         };
 
-        let score = |(at, known): (usize, &Known)| {
-            let (fit, uses): (u32, _) = (known.keywords.iter().map(points).sum(), &self.uses[at]);
+        let score = |(at, known): (usize, &KnownTool)| {
+            // Three conversations touch on most single words, so a guessed keyword must be a whole phrase of theirs.
+            let is_sure = |keyword: &&(String, Vec<Term>)| {
+                !known.tool.keywords_guessed || (keyword.1.len() > 1 && points(keyword) == EXACT)
+            };
+            let (fit, uses): (u32, _) = (known.keywords.iter().filter(is_sure).map(points).sum(), &self.uses[at]);
             let recent = uses.count > 0 && now.since(uses.last) <= 7 * Time::DAY;
             (fit > 0).then_some((at, fit + RECENT * u32::from(recent) + FREQUENT * u32::from(uses.count > 10)))
         };
@@ -167,7 +172,8 @@ impl Toolbox {
     }
 
     pub fn most_used(&self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.known.len()).collect();
+        let is_chosen = |at: &usize| !self.known[*at].tool.keywords_guessed || self.uses[*at].count > 0;
+        let mut order: Vec<usize> = (0..self.known.len()).filter(is_chosen).collect();
         order.sort_by_key(|&at| std::cmp::Reverse(self.uses[at].count));
         order
     }
@@ -195,7 +201,7 @@ impl Toolbox {
             let is_subject = own.len() > 1 || terms.iter().take(2).any(|term| own.contains(term));
             (is_subject && terms.len() <= BRIEF) || (0..terms.len()).any(follows_run)
         };
-        let fit = |(at, known): (usize, &Known)| {
+        let fit = |(at, known): (usize, &KnownTool)| {
             if let Some(pattern) = known.patterns.iter().find(|pattern| pattern.is_match(prompt)) {
                 return Some((usize::MAX, at, format!("the prompt matches its pattern {pattern}")));
             }

@@ -1,21 +1,26 @@
-//! The optional LLM. It writes up each task once it has settled, within a daily budget. Its answers are checked and
-//! stored as actions, so a rebuild calls nothing, and any failure leaves the plain write-up in place.
+//! The optional LLM. It writes up each task once it has settled, and reviews new prompts, within a daily budget. Its
+//! answers are checked and stored as actions, so a rebuild calls nothing, and any failure leaves the plain write-up in place.
 
+mod budget;
 mod chat;
 mod prompts;
+mod reviewing;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use backstory_ingest::files;
 use backstory_ingest::log::Run;
+use backstory_query::Memory;
 use backstory_schemas::learning::{Analyze, Extraction, Lesson};
 use backstory_schemas::record::Action;
+use backstory_schemas::review::{ReadTask, WriteUp};
 use backstory_schemas::search::{Show, Shown};
 use backstory_schemas::status::{Problem, Summarize, Summarized};
 use backstory_schemas::task::{Task, TaskFilter};
-use backstory_schemas::{Id, Time, text};
+use backstory_schemas::{Id, Time};
 
+pub use self::reviewing::on_request as review_history;
 use super::worker::{Turn, UNTIL_WOKEN, Work};
 use super::writer::Writer;
 
@@ -27,31 +32,38 @@ const MAX_EVENTS: usize = 5000;
 /// The worker. Tasks are written up only on its thread, so that none is paid for twice.
 pub struct Llm(pub Writer);
 
-fn budget_left(writer: &Writer) -> Result<u64> {
-    let midnight = Time::start_of("today").map_err(anyhow::Error::msg)?;
-    Ok(writer
-        .settings()
-        .config
-        .llm
-        .daily_tokens
-        .saturating_sub(writer.memory().projections.offers.llm_tokens_since(midnight)?))
-}
-
-fn ensure_configured(writer: &Writer) -> Result<()> {
-    let file = writer.home.config_file.display();
-    ensure!(!writer.settings().config.llm.url.is_empty(), "no LLM is configured: set llm.url and llm.model in {file}");
-    Ok(())
-}
-
-/// The most that a question can cost.
-fn estimate(question: &str) -> u64 {
-    (text::tokens(question.len() + prompts::TASK.len()) + chat::MAX_ANSWER_TOKENS as usize) as u64
-}
-
-fn question(writer: &Writer, task: &Task) -> Result<(String, Vec<String>)> {
-    let shown = writer.memory().show(&Show { id: task.id.to_string(), events: MAX_EVENTS, ..Show::default() })?;
+fn question(memory: &Memory, task: &Task) -> Result<(String, Vec<String>)> {
+    let shown = memory.show(&Show { id: task.id.to_string(), events: MAX_EVENTS, ..Show::default() })?;
     let events = if let Some(Shown::Task { conversation, .. }) = shown { conversation.events } else { Vec::new() };
-    Ok(prompts::digest(task, &events, &writer.settings().policy.redactor))
+    Ok(prompts::digest(task, &events, &memory.settings().policy.redactor))
+}
+
+/// A task of the user's own in the project that an agent works in.
+fn task_for_agent(memory: &Memory, project: &str, id: Id) -> Result<Task> {
+    let root = &memory.project_named(project)?.root;
+    let task = memory.local_task(id)?.map(|stored| stored.task).filter(|task| task.project == *root && !task.shared);
+    task.filter(|task| !memory.is_excluded(&task.session))
+        .with_context(|| format!("this project has no task {id}: `backstory tasks` lists them"))
+}
+
+/// What the LLM would be asked about a task, for the user's own agent to answer instead.
+pub fn read_task(memory: &Memory, request: &ReadTask) -> Result<String> {
+    let (log, _) = question(memory, &task_for_agent(memory, &request.project, request.task)?)?;
+    Ok(format!("{}\n{}\n\n{log}", prompts::TASK, prompts::SUMMARY_SHAPE))
+}
+
+/// Checks and stores an agent's write-up as the LLM's would be.
+pub fn store_write_up(writer: &Writer, request: &WriteUp) -> Result<Task> {
+    let task = task_for_agent(&writer.memory(), &request.project, request.task)?;
+    let summary = prompts::read_summary(&request.notes.to_string());
+    ensure!(summary.is_some(), "the write-up was not stored. {}", prompts::SUMMARY_SHAPE);
+    let written = Action::Summarized { task: task.id, through: task.ended, summary, tokens: 0 };
+    writer.append(vec![writer.action(&task.session, &task.project, &written)?])?;
+    Ok(writer.memory().task(task.id)?.unwrap_or(task))
+}
+
+fn settled(writer: &Writer) -> Time {
+    Time::now().plus(-(writer.settings().config.llm.settle_seconds.min(1 << 32) as i64) * 1000)
 }
 
 /// Asks about one task and records the answer. Returns whether the answer was usable.
@@ -77,9 +89,9 @@ fn write_up(writer: &Writer, task: &Task, question: &str, user_said: &[String]) 
 
 /// Writes up the settled tasks that have no write-up yet, latest first, or only estimates what that would take.
 pub fn summarize_history(writer: &Writer, request: &Summarize) -> Result<Summarized> {
-    ensure_configured(writer)?;
+    budget::ensure_configured(writer)?;
     let (memory, settings) = (writer.memory(), writer.settings());
-    let settled = Time::now().plus(-(settings.config.llm.settle_seconds.min(1 << 32) as i64) * 1000);
+    let settled = settled(writer);
     let owners = request
         .project
         .as_deref()
@@ -88,7 +100,7 @@ pub fn summarize_history(writer: &Writer, request: &Summarize) -> Result<Summari
         .map(|project| project.sessions.clone());
     let owners =
         owners.unwrap_or_else(|| memory.projections.sessions.all().iter().map(|session| session.id.clone()).collect());
-    let mut report = Summarized { budget_left: budget_left(writer)?, ..Summarized::default() };
+    let mut report = Summarized { budget_left: budget::left(writer)?, ..Summarized::default() };
     for (id, _) in memory.projections.tasks.list(
         Some(&owners),
         &TaskFilter { since: request.since, ..TaskFilter::default() },
@@ -99,16 +111,17 @@ pub fn summarize_history(writer: &Writer, request: &Summarize) -> Result<Summari
         };
         // An answer that was unusable is asked for again only when the user says so.
         let was_asked =
-            task.summarized || (!request.retry && memory.projections.offers.was_summarized(id, task.ended)?);
+            task.summarized || (!request.retry && memory.projections.injections.was_summarized(id, task.ended)?);
         if was_asked || settings.policy.excludes(&task.project) || memory.is_excluded(&task.session) {
             continue;
         }
-        let (question, user_said) = question(writer, &task)?;
-        (report.tasks, report.estimated_tokens) = (report.tasks + 1, report.estimated_tokens + estimate(&question));
+        let (question, user_said) = question(&memory, &task)?;
+        (report.tasks, report.estimated_tokens) =
+            (report.tasks + 1, report.estimated_tokens + budget::estimate(prompts::TASK, &question));
         if !request.run {
             continue;
-        } else if estimate(&question) > report.budget_left {
-            report.note = Some("today's llm.daily_tokens is used up: run this again tomorrow, or raise it".into());
+        } else if budget::estimate(prompts::TASK, &question) > report.budget_left {
+            report.note = Some(budget::USED_UP.into());
             break;
         }
         match write_up(writer, &task, &question, &user_said) {
@@ -126,31 +139,30 @@ pub fn summarize_history(writer: &Writer, request: &Summarize) -> Result<Summari
                 break;
             }
         }
-        report.budget_left = budget_left(writer)?;
+        report.budget_left = budget::left(writer)?;
     }
     Ok(report)
 }
 
 /// What the LLM finds worth keeping in one exchange.
 pub fn analyze(writer: &Writer, analyze: &Analyze) -> Result<Vec<Lesson>> {
-    ensure_configured(writer)?;
+    budget::ensure_configured(writer)?;
     let settings = writer.settings();
     ensure!(!settings.policy.excludes(&analyze.cwd), "{} is in privacy.exclude, so nothing of it is sent", analyze.cwd);
     let question = prompts::exchange(analyze, &settings.policy.redactor);
     ensure!(
-        estimate(&question) <= budget_left(writer)?,
+        budget::estimate(prompts::TASK, &question) <= budget::left(writer)?,
         "today's llm.daily_tokens is used up: use the mode `heuristic`"
     );
     let answer = chat::ask(&settings.config.llm, prompts::EXCHANGE, &question, prompts::exchange_schema())?;
-    let spent = Action::Summarized { task: Id::default(), through: Time::now(), summary: None, tokens: answer.tokens };
-    writer.append(vec![writer.action("", "", &spent)?])?;
+    budget::record(writer, Id::default(), Time::now(), answer.tokens)?;
     Ok(prompts::read_lessons(&answer.text, std::slice::from_ref(&analyze.user_message)))
 }
 
 /// Since when an LLM has been configured. Tasks that ended before then are written up only on request.
 fn configured_since(writer: &Writer) -> Result<Option<Time>> {
     let file = writer.home.state.join("llm-since");
-    if ensure_configured(writer).is_err() {
+    if budget::ensure_configured(writer).is_err() {
         drop(std::fs::remove_file(file));
         return Ok(None);
     }
@@ -166,7 +178,12 @@ impl Work for Llm {
     fn turn(&mut self) -> Turn {
         let writer = &self.0;
         let round = |since| {
-            summarize_history(writer, &Summarize { project: None, since: Some(since), run: true, retry: false })
+            let report =
+                summarize_history(writer, &Summarize { project: None, since: Some(since), run: true, retry: false })?;
+            if report.note.is_none() && writer.settings().config.review.by_llm {
+                reviewing::new_prompts(writer, since, settled(writer))?;
+            }
+            Ok(report)
         };
         let report = configured_since(writer).and_then(|since| since.map(round).transpose());
         let failure =
@@ -180,7 +197,10 @@ impl Work for Llm {
         writer.health.report(
             "llm",
             failure.map(|why| {
-                Problem::new(format!("tasks keep their plain write-up: {why}"), "check [llm] in config.toml")
+                Problem::new(
+                    format!("tasks keep their plain write-up, and new prompts are not reviewed: {why}"),
+                    "check [llm] in config.toml",
+                )
             }),
         );
         Turn::done(pause)

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use backstory_projector::words;
 use backstory_schemas::Id;
 use backstory_schemas::event::Effect;
-use backstory_schemas::learning::{LearningKind, Lesson, Source, Standing, Trigger};
+use backstory_schemas::learning::{LearningKind, Lesson, Source, Standing, Trigger, Voice};
+use backstory_schemas::task::TaskStatus;
 
 use super::*;
 use crate::tools::suggest::Uses;
@@ -15,8 +16,9 @@ const NOW: Time = Time(100 * Time::DAY);
 struct Scene {
     settings: Recall,
     tool_settings: Tools,
-    past: Past,
-    lore: Lore,
+    tasks: TaskIndex,
+    learnings: LearningIndex,
+    traps: TrapHistory,
     toolbox: Toolbox,
     messages: Vec<String>,
     is_subagent: bool,
@@ -39,14 +41,16 @@ impl World for Scene {
 
 impl Scene {
     fn policy(&self) -> Policy<'_> {
-        let Self { settings, tool_settings, past, lore, toolbox, is_subagent, planning, .. } = self;
+        let Self { settings, tool_settings, tasks, learnings, toolbox, is_subagent, planning, .. } = self;
         let (session, branch, is_subagent, planning) = ("live", "main", *is_subagent, *planning);
         Policy {
             settings,
             tool_settings,
-            past,
-            lore,
+            tasks,
+            learnings,
             toolbox,
+            traps: &self.traps,
+            runs_cli: true,
             world: self,
             session,
             is_subagent,
@@ -58,22 +62,22 @@ impl Scene {
     }
 
     /// The lines of the answer to a moment, without the marks around them.
-    fn say(&self, state: &mut State, cue: Cue) -> Vec<String> {
-        let context = self.policy().answer(state, cue).context.unwrap_or_default();
+    fn say(&self, state: &mut State, situation: Situation) -> Vec<String> {
+        let context = self.policy().answer(state, situation).context.unwrap_or_default();
         context.lines().filter(|line| !line.contains("backstory memory]")).map(Into::into).collect()
     }
 
     fn start(&self, state: &mut State) -> Vec<String> {
-        self.say(state, Cue::Start { resumed: false })
+        self.say(state, Situation::Start { resumed: false })
     }
 
     fn prompt(&self, state: &mut State, text: &str) -> Vec<String> {
         state.started = true;
-        self.say(state, Cue::Prompt { text, heeded: true, cosines: Vec::new() })
+        self.say(state, Situation::Prompt { text, heeded: true, cosines: Vec::new() })
     }
 
     fn run(&self, state: &mut State, command: &str) -> Vec<String> {
-        self.say(state, Cue::Before { call: &call(Effect::Run { command: command.into() }), heeded: true })
+        self.say(state, Situation::Before { call: &call(Effect::Run { command: command.into() }), heeded: true })
     }
 
     /// The keys of the tools in an answer.
@@ -108,8 +112,8 @@ fn on_command(text: &str, glob: &str) -> Learning {
 }
 
 /// Latest first, each in a session of its own.
-fn past(tasks: &[(&str, TaskStatus)]) -> Past {
-    let card = |(age, (prompt, status)): (usize, &(&str, TaskStatus))| {
+fn task_index(tasks: &[(&str, TaskStatus)]) -> TaskIndex {
+    let indexed = |(age, (prompt, status)): (usize, &(&str, TaskStatus))| {
         let (title, ended) = (prompt.to_string(), NOW.plus(-Time::HOUR * (age as i64 + 1)));
         let task = Task {
             id: Id::of([prompt]),
@@ -121,9 +125,9 @@ fn past(tasks: &[(&str, TaskStatus)]) -> Past {
             ..Task::default()
         };
         let terms = words::term_set(prompt).into_iter().map(|term| (term, 6)).collect();
-        Arc::new(Card::new(StoredTask { task, terms, ..StoredTask::default() }, 0))
+        Arc::new(IndexedTask { stored: StoredTask { task, terms, ..StoredTask::default() }, revision: 0 })
     };
-    Past::of(tasks.iter().enumerate().map(card).collect())
+    TaskIndex::of(tasks.iter().enumerate().map(indexed).collect())
 }
 
 #[test]
@@ -132,7 +136,7 @@ fn a_prompt_gets_the_finished_task_that_bears_on_it_or_nothing() {
         ("Retry payments when the gateway times out", TaskStatus::Complete),
         ("Resize avatar thumbnails on upload", TaskStatus::Partial),
     ];
-    let scene = Scene { past: past(&tasks), ..Scene::default() };
+    let scene = Scene { tasks: task_index(&tasks), ..Scene::default() };
     for (prompt, speaks) in [
         ("The payment gateway retry gives up too early", true),
         ("Resize avatar thumbnails on upload", false),
@@ -145,41 +149,65 @@ fn a_prompt_gets_the_finished_task_that_bears_on_it_or_nothing() {
 
 #[test]
 fn a_subagent_gets_the_rules_alone_and_a_missed_start_goes_out_with_the_first_prompt() {
-    let lore = || {
-        Lore::new(vec![
+    let learnings = || {
+        LearningIndex::new(vec![
             rule("Keep commits small", |lesson| lesson.golden = true),
             on_command("Builds are slow", "make"),
         ])
     };
-    let past = || past(&[("Half-done migration", TaskStatus::Partial)]);
+    let tasks = || task_index(&[("Half-done migration", TaskStatus::Partial)]);
     let (main, subagent) = (
-        Scene { lore: lore(), past: past(), ..Scene::default() },
-        Scene { lore: lore(), past: past(), is_subagent: true, ..Scene::default() },
+        Scene { learnings: learnings(), tasks: tasks(), ..Scene::default() },
+        Scene { learnings: learnings(), tasks: tasks(), is_subagent: true, ..Scene::default() },
     );
     let opening = main.start(&mut State::default());
     assert!(opening.len() == 4 && opening[0].starts_with("Golden") && opening[3].contains("unfinished"), "{opening:?}");
     assert_eq!(subagent.start(&mut State::default()), opening[..2]);
-    let (mut state, hello) = (State::default(), || Cue::Prompt { text: "hello", heeded: true, cosines: Vec::new() });
+    let (mut state, hello) =
+        (State::default(), || Situation::Prompt { text: "hello", heeded: true, cosines: Vec::new() });
     assert_eq!([main.say(&mut state, hello()), main.say(&mut state, hello())], [opening, vec![]]);
 }
 
 #[test]
-fn a_failure_that_sessions_keep_meeting_is_told_at_the_start() {
-    for (sessions, days_ago, told) in
-        [(&["a", "b", "c"], 1, true), (&["a", "b", "b"], 1, false), (&["a", "b", "c"], 40, false)]
-    {
-        let mut learning = rule("`python` failed; `python3` worked.", |lesson| {
-            (lesson.kind, lesson.voice) = (LearningKind::Workaround, Voice::Observed)
-        });
-        let source = |session: &&str| Source {
-            id: learning.id,
-            time: NOW.plus(-days_ago * Time::DAY),
-            session: Some((*session).into()),
-            block: None,
+fn the_most_repeated_rules_that_fit_are_told_at_the_start_and_the_rest_when_they_bear() {
+    let approved = |number: usize| {
+        let text =
+            format!("Rule {number:03} is about as long as the rules that a review finds, which name a command or two.");
+        let mut learning = on_command(&text, &format!("job{number}"));
+        let source = |session: usize| Source { session: Some(session.to_string()), ..learning.sources[0].clone() };
+        learning.sources = (0..=number).map(source).collect();
+        learning
+    };
+    for (count, is_subagent, told) in [(5, false, 5), (40, false, 40), (40, true, 40), (100, false, 47)] {
+        let scene = Scene {
+            learnings: LearningIndex::new((0..count).map(approved).collect()),
+            is_subagent,
+            ..Scene::default()
         };
-        learning.sources = sessions.iter().map(source).collect();
-        let scene = Scene { lore: Lore::new(vec![learning]), ..Scene::default() };
-        assert_eq!(!scene.start(&mut State::default()).is_empty(), told, "{sessions:?} {days_ago}");
+        let mut state = State::default();
+        let opening = scene.start(&mut state);
+        assert!(
+            opening.len() == told + 1 && opening[1].contains(&format!("Rule {:03}", count - 1)),
+            "{count}: {}",
+            opening.len()
+        );
+        assert_eq!(scene.run(&mut state, "job0").len(), usize::from(told < count));
+    }
+}
+
+#[test]
+fn only_the_first_request_of_a_conversation_recalls_a_task_and_thinking_recalls_none() {
+    let scene = Scene {
+        tasks: task_index(&[("Retry payments when the gateway times out", TaskStatus::Complete)]),
+        ..Scene::default()
+    };
+    let related = "The payment gateway retry gives up too early";
+    for (earlier, speaks) in [("hi", true), ("Translate the landing page into Welsh", false)] {
+        let mut state = State::default();
+        scene.prompt(&mut state, earlier);
+        scene.policy().hear(&mut state, related, &Vec::new());
+        assert!(state.pending.is_empty());
+        assert_eq!(!scene.prompt(&mut state, related).is_empty(), speaks, "{earlier}");
     }
 }
 
@@ -188,7 +216,11 @@ fn nothing_is_repeated_sooner_than_the_settings_allow() {
     for (repeat_distance, expected) in [(0, "x......."), (1, "x...x..."), (5, "x.....x.")] {
         let settings = Recall { repeat_distance, ..Recall::default() };
         let (scene, mut state) = (
-            Scene { settings, lore: Lore::new(vec![on_command("Builds are slow", "make")]), ..Scene::default() },
+            Scene {
+                settings,
+                learnings: LearningIndex::new(vec![on_command("Builds are slow", "make")]),
+                ..Scene::default()
+            },
             State::default(),
         );
         assert_eq!(
@@ -203,24 +235,26 @@ fn an_answer_and_a_session_have_limits_that_guards_ignore() {
     let guard = rule("Never force-push", |lesson| {
         (lesson.guard, lesson.triggers) = (true, vec![Trigger::Command("git push*--force".into())])
     });
-    let lore =
-        Lore::new((0..20).map(|number| on_command(&format!("Rule {number}"), "make *")).chain([guard]).collect());
+    let learnings = LearningIndex::new(
+        (0..20).map(|number| on_command(&format!("Rule {number}"), "make *")).chain([guard]).collect(),
+    );
     let (scene, mut state) = (
-        Scene { settings: Recall { session_budget: 140, ..Recall::default() }, lore, ..Scene::default() },
+        Scene { settings: Recall { session_budget: 155, ..Recall::default() }, learnings, ..Scene::default() },
         State::default(),
     );
     assert_eq!([0; 3].map(|_| scene.run(&mut state, "make").len()), [3, 2, 0]);
     let push = call(Effect::Run { command: "git fetch && git push origin main --force".into() });
-    assert!(scene.policy().answer(&mut state, Cue::Before { call: &push, heeded: false }).deny.is_some());
+    assert!(crate::guards::denial(&scene.learnings.learnings, &scene.learnings.triggers, &push, Some).is_some());
 }
 
 #[test]
 fn golden_rules_and_rules_on_planning_score_more() {
     let score = |golden: bool, planning: bool| {
-        let lore = Lore::new(vec![rule("Every rollout plan needs a rollback step", |lesson| lesson.golden = golden)]);
-        let (scene, mut state) = (Scene { lore, planning, ..Scene::default() }, State::default());
+        let learnings =
+            LearningIndex::new(vec![rule("Every rollout plan needs a rollback step", |lesson| lesson.golden = golden)]);
+        let (scene, mut state) = (Scene { learnings, planning, ..Scene::default() }, State::default());
         scene.policy().hear(&mut state, "Nothing in common.", &vec![(0, 0.55)]);
-        (state.pending[0].offered.score * 1000.0).round()
+        (state.pending[0].item.score * 1000.0).round()
     };
     assert_eq!([score(false, false), score(true, false), score(false, true)], [700.0, 840.0, 805.0]);
 }
@@ -232,11 +266,12 @@ fn a_plan_is_told_the_relevant_rules_that_it_does_not_address() {
         "Public endpoints need rate limits",
         "Icons come from the sprite sheet",
     ];
-    let mut scene = Scene { lore: Lore::new(texts.map(|text| rule(text, |_| ())).into()), ..Scene::default() };
+    let mut scene =
+        Scene { learnings: LearningIndex::new(texts.map(|text| rule(text, |_| ())).into()), ..Scene::default() };
     let review = |scene: &Scene, path: &str| {
         let new = "Add the database migrations.\nOpen the public endpoints, which need rate limits.".into();
         let call = call(Effect::Edit { path: path.into(), old: String::new(), new });
-        scene.say(&mut State::default(), Cue::After { call: &call, heeded: true, output: "", failed: false })
+        scene.say(&mut State::default(), Situation::After { call: &call, heeded: true, output: "", failed: false })
     };
     for path in ["plans/orders.md", "docs/ROADMAP.md"] {
         let said = review(&scene, path);
@@ -278,13 +313,14 @@ fn tools_at_the_start_are_scored_against_the_last_three_conversations() {
     };
     let points = toolbox().for_topics("Invoices for the deployment", NOW);
     assert_eq!(points, [(5, 15), (0, 10), (2, 8), (3, 7), (1, 5)]);
-    let history = past(&["Invoices", "for the", "deployment", "kafka"].map(|prompt| (prompt, TaskStatus::Complete)));
-    for (past, toolbox, expected) in [
+    let history =
+        task_index(&["Invoices", "for the", "deployment", "kafka"].map(|prompt| (prompt, TaskStatus::Complete)));
+    for (tasks, toolbox, expected) in [
         (history.clone(), toolbox(), "exact recent busy partial"),
-        (Past::default(), toolbox(), "old busy recent"),
+        (TaskIndex::default(), toolbox(), "old busy recent"),
         (history, Toolbox::default(), ""),
     ] {
-        assert_eq!(Scene::keys(&Scene { past, toolbox, ..Scene::default() }.start(&mut State::default())), expected);
+        assert_eq!(Scene::keys(&Scene { tasks, toolbox, ..Scene::default() }.start(&mut State::default())), expected);
     }
 }
 
@@ -345,15 +381,19 @@ fn tools_can_be_turned_off_and_stay_under_300_tokens() {
     let toolbox = toolbox(&names.iter().map(|name| (name.as_str(), "alpha", 0, 0)).collect::<Vec<_>>());
     let mut scene =
         Scene { tool_settings: Tools { every_prompts: 1, ..Tools::default() }, toolbox, ..Scene::default() };
-    let session = |scene: &Scene| {
-        let mut state = State::default();
-        let cues = [Cue::Start { resumed: false }].into_iter().chain((0..60).map(|_| Cue::Prompt {
-            text: "alpha",
-            heeded: true,
-            cosines: Vec::new(),
-        }));
-        text::tokens(cues.filter_map(|cue| scene.policy().answer(&mut state, cue).context).collect::<String>().len())
-    };
+    let session =
+        |scene: &Scene| {
+            let mut state = State::default();
+            let situations = [Situation::Start { resumed: false }]
+                .into_iter()
+                .chain((0..60).map(|_| Situation::Prompt { text: "alpha", heeded: true, cosines: Vec::new() }));
+            text::tokens(
+                situations
+                    .filter_map(|situation| scene.policy().answer(&mut state, situation).context)
+                    .collect::<String>()
+                    .len(),
+            )
+        };
     assert!((200..300).contains(&session(&scene)), "{}", session(&scene));
     (scene.tool_settings.at_start, scene.tool_settings.at_prompt) = (false, false);
     assert_eq!(session(&scene), 0);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use backstory_schemas::Time;
-use backstory_schemas::moment::{Injection, ItemKind};
+use backstory_schemas::moment::{Injection, InjectionRecord, ItemKind};
 use backstory_schemas::record::Action;
 use rusqlite::Params;
 
@@ -13,17 +13,17 @@ use crate::projection::{Projection, Store};
 use crate::table::{self, Table};
 
 const SCHEMA: &str = "
-    CREATE TABLE offers(session TEXT, time INTEGER, names_tool INTEGER, json TEXT);
-    CREATE INDEX offers_of_session ON offers(session);
-    CREATE INDEX tool_offers ON offers(time) WHERE names_tool;
+    CREATE TABLE injections(session TEXT, time INTEGER, names_tool INTEGER, json TEXT);
+    CREATE INDEX injections_of_session ON injections(session);
+    CREATE INDEX tool_injections ON injections(time) WHERE names_tool;
     CREATE TABLE llm_calls(task INTEGER, through INTEGER, time INTEGER, tokens INTEGER);
     CREATE INDEX llm_calls_of_task ON llm_calls(task)";
 
-pub struct Offers {
+pub struct Injections {
     table: Table,
 }
 
-impl Offers {
+impl Injections {
     pub(crate) fn new(folder: &Path) -> Self {
         Self { table: Table::new(folder, SCHEMA) }
     }
@@ -41,9 +41,13 @@ impl Offers {
     }
 
     fn select(&self, condition: &str, params: impl Params) -> Result<Vec<Injection>> {
-        let sql = format!("SELECT session, time, json FROM offers WHERE {condition} ORDER BY time");
+        let sql = format!("SELECT session, time, json FROM injections WHERE {condition} ORDER BY time");
         self.table.rows(&sql, params, |row| {
-            Ok(Injection { session: row.get(0)?, time: Time(row.get(1)?), record: table::json(row, 2)? })
+            Ok(Injection {
+                session: row.get(0)?,
+                time: Time(row.get(1)?),
+                record: table::json::<InjectionRecord>(row, 2)?.with_markers(),
+            })
         })
     }
 
@@ -59,7 +63,7 @@ impl Offers {
     }
 }
 
-impl Projection for Offers {
+impl Projection for Injections {
     fn store(&self) -> &dyn Store {
         &self.table
     }
@@ -69,17 +73,17 @@ impl Projection for Offers {
     }
 
     fn hiding(&self) -> &'static str {
-        "DELETE FROM offers WHERE session IN (SELECT id FROM erased_sessions) OR time IN (SELECT time FROM erased_actions)"
+        "DELETE FROM injections WHERE session IN (SELECT id FROM erased_sessions) OR time IN (SELECT time FROM erased_actions)"
     }
 
     fn apply(&self, batch: Batch) -> Result<()> {
         self.table.write(batch.end, |table| {
             for (origin, event, action) in batch.actions() {
                 match action {
-                    Action::Injected(offer) => {
-                        let names_tool = offer.items.iter().any(|item| item.kind == ItemKind::Tool);
-                        let row = (&origin.session, event.time.0, names_tool, serde_json::to_string(offer)?);
-                        table.run("INSERT INTO offers VALUES (?, ?, ?, ?)", row)?;
+                    Action::Injected(record) => {
+                        let names_tool = record.items.iter().any(|item| item.kind == ItemKind::Tool);
+                        let row = (&origin.session, event.time.0, names_tool, serde_json::to_string(record)?);
+                        table.run("INSERT INTO injections VALUES (?, ?, ?, ?)", row)?;
                     }
                     Action::Summarized { task, through, tokens, .. } => {
                         let row =
