@@ -116,8 +116,12 @@ impl TrapHistory {
         let lapsed = recent_sessions == 0 || (fix.change.is_of_form() && self.sessions.iter().any(passed_since));
         // One recent failure is enough for a trap that the whole history meets as often.
         let is_habitual = met.len() >= 3 && met.len() * RECENT_SESSIONS >= self.sessions.len();
-        let recurring = !lapsed && (recent_sessions >= 2 || is_habitual);
+        let recurring = !lapsed && fix.change.is_foreseeable() && (recent_sessions >= 2 || is_habitual);
         Some(TrapRecord { example, fix, stumbles, sessions: met.len(), recent_sessions, recurring, lapsed })
+    }
+
+    pub fn tests_of(&self, session: &str) -> &[TestFailure] {
+        self.sessions.iter().rfind(|used| used.session == session).map_or(&[], |used| &used.tests)
     }
 
     /// The failure of `test` in another recent session that left it red or saw it pass unchanged, with that session.

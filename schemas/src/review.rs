@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::learning::{Learning, LearningKind};
+use crate::learning::{Learning, LearningKind, Standing, Voice};
+use crate::text::line;
 use crate::{Id, Time, data, hash};
 
 /// Opens the code that stands for a whole list of proposals.
@@ -61,7 +62,10 @@ data! {
     pub struct HeldRule {
         pub id: Id,
         pub text: String,
-        pub standing: crate::learning::Standing,
+        pub standing: Standing,
+        /// It was picked out of a prompt by its wording alone, and the user has not approved it.
+        #[serde(default)]
+        pub guessed: bool,
     }
 
     pub struct InstructionFile {
@@ -130,6 +134,8 @@ data! {
     #[derive(Default)]
     pub struct Proposed {
         pub stored: usize,
+        /// Those stored that are in the words of a learning that waits for nothing. They only add their quotes to it.
+        pub known: Vec<HeldRule>,
         pub refused: Vec<Refusal>,
         /// All that now waits for the user in the project.
         pub proposals: Vec<Proposal>,
@@ -203,6 +209,13 @@ data! {
         pub project: String,
         pub task: Id,
         pub notes: Value,
+    }
+}
+
+impl HeldRule {
+    pub fn of(learning: &Learning, limit: usize) -> Self {
+        let guessed = learning.lesson.voice == Voice::Said && learning.standing == Standing::Active;
+        Self { id: learning.id, text: line(&learning.lesson.text, limit), standing: learning.standing, guessed }
     }
 }
 

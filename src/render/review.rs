@@ -1,7 +1,7 @@
 //! The review's digest and proposals, and traps.
 
 use backstory_schemas::learning::Standing;
-use backstory_schemas::review::{DigestItem, DigestPage, Proposal, Proposed, Reviewed, code_of_all};
+use backstory_schemas::review::{DigestItem, DigestPage, Proposal, Proposed, Quote, Reviewed, code_of_all};
 use backstory_schemas::text::{count, file_name, inert, line};
 use backstory_schemas::trap::Trap;
 
@@ -32,8 +32,9 @@ fn item_line(item: &DigestItem) -> String {
 
 pub fn digest(page: &DigestPage, reader: Reader) -> String {
     let mut text = String::new();
-    for rules in page.held.chunk_by(|a, b| a.standing == b.standing) {
+    for rules in page.held.chunk_by(|a, b| (a.standing, a.guessed) == (b.standing, b.guessed)) {
         let heading = match rules[0].standing {
+            _ if rules[0].guessed => "Guessed from their wording, and not approved:",
             Standing::Active => "Already held:",
             Standing::Suggested => "Already proposed:",
             _ => "Rejected by the user:",
@@ -97,12 +98,13 @@ pub fn proposal(proposal: &Proposal, quotes_shown: usize) -> String {
         (!triggers.is_empty()).then(|| format!("brought up by {}", triggers.join(", "))),
         replaces.as_ref().map(|old| format!("retires \"{}\"", line(&old.lesson.text, 200))),
     ];
-    let shown = quotes
-        .iter()
-        .rev()
-        .take(quotes_shown)
-        .rev()
-        .map(|quote| format!("{} \"{}\"", quote.time.day(), line(&quote.text, 130)));
+    // The fullest wordings show best what was meant.
+    let mut telling: Vec<&Quote> = quotes.iter().collect();
+    telling.sort_by_key(|quote| (std::cmp::Reverse(quote.text.len()), &quote.text));
+    telling.dedup_by_key(|quote| &quote.text);
+    telling.truncate(quotes_shown);
+    telling.sort_by_key(|quote| quote.time);
+    let shown = telling.iter().map(|quote| format!("{} \"{}\"", quote.time.day(), line(&quote.text, 160)));
     text.extend(
         details
             .into_iter()
@@ -137,12 +139,16 @@ pub fn proposed(proposed: &Proposed, to_agent: bool) -> String {
     let refusals = proposed.refused.iter().map(|refusal| {
         format!("Refused number {} (\"{}\"): {}\n", refusal.number, inert(&refusal.text), inert(&refusal.reason))
     });
+    let known = proposed.known.iter().map(|rule| {
+        let state = if rule.standing == Standing::Active { "in force" } else { rule.standing.as_str() };
+        format!("Already {state}, so only its quotes were added: \"{}\"\n", inert(&rule.text))
+    });
     // The codes are for the user, who should see the list once it is whole.
     let rest = match proposed.refused.is_empty() {
         true => format!("\n{}", proposals(&proposed.proposals, to_agent)),
         false => "Send only those again, mended; or an empty list, to see what waits.".into(),
     };
-    format!("Stored {}.\n{}{rest}", count(proposed.stored, "proposal"), refusals.collect::<String>())
+    format!("Stored {}.\n{}{rest}", count(proposed.stored, "proposal"), known.chain(refusals).collect::<String>())
 }
 
 pub fn reviewed(reviewed: &Reviewed) -> String {

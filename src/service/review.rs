@@ -9,9 +9,12 @@ use backstory_ingest::log::Run;
 use backstory_ingest::sources::{self, habits::habits};
 use backstory_projector::sessions::Project;
 use backstory_query::review::Checked;
+use backstory_schemas::learning::{LearningFilter, Standing};
 use backstory_schemas::moment::Moment;
 use backstory_schemas::record::Action;
-use backstory_schemas::review::{Draft, ListProposals, MarkReviewed, OfferReview, Propose, Proposed, Quote, Reviewed};
+use backstory_schemas::review::{
+    Draft, HeldRule, ListProposals, MarkReviewed, OfferReview, Propose, Proposed, Quote, Reviewed,
+};
 use backstory_schemas::text::count;
 use backstory_schemas::{Id, Time};
 
@@ -43,15 +46,25 @@ pub fn store_drafts(writer: &Writer, project: &Project, drafts: &[Draft]) -> Res
     let root = &project.root;
     ensure!(!writer.settings().policy.excludes(root), "{root} is in privacy.exclude, so nothing of it is stored");
     let (checked, refused) = writer.memory().check_drafts(project, drafts)?;
-    let (stored, mut runs) = (checked.len(), Vec::new());
+    let (mut statements, mut runs) = (Vec::new(), Vec::new());
     for proposal in checked {
-        runs.extend(rows_of(writer, project, proposal)?);
+        let rows = rows_of(writer, project, proposal)?;
+        statements.push(sources::event_id(rows[0].rows[0].key, 0));
+        runs.extend(rows);
     }
     writer.append(runs)?;
+    let (memory, project) = (writer.memory(), Some(root.clone()));
+    let mut known =
+        memory.learnings(&LearningFilter { project: project.clone(), all: true, ..LearningFilter::default() })?;
+    known.retain(|learning| {
+        learning.standing != Standing::Suggested
+            && learning.sources.iter().any(|source| statements.contains(&source.id))
+    });
     Ok(Proposed {
-        stored,
+        stored: statements.len(),
+        known: known.iter().map(|learning| HeldRule::of(learning, 80)).collect(),
         refused,
-        proposals: writer.memory().proposals(&ListProposals { project: Some(root.clone()) })?,
+        proposals: memory.proposals(&ListProposals { project })?,
     })
 }
 

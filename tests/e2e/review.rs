@@ -154,6 +154,7 @@ fn approved_rules_can_be_retired_and_written_into_the_agents_own_files() {
         sandbox.ok(&["review", "rules"]),
         "- Add a changelog line with each change.\n- There is no Docker here.\n"
     );
+    assert!(two_proposals(&sandbox).stdout.contains("Already in force, so only its quotes were added"));
     sandbox.index(&[&sandbox.session(3).user("I installed Docker today")]);
     let retired = sandbox.json(&["review", "rules"])[1]["id"].clone();
     propose(

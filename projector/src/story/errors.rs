@@ -1,5 +1,6 @@
 //! The lines of a tool's output that say what went wrong, and what makes two of them the same error.
 
+use backstory_ingest::shell::Verdict;
 use backstory_schemas::text::{clip, head, inert, tail};
 
 use super::prose::pattern;
@@ -24,6 +25,11 @@ impl ErrorLine {
     }
 }
 
+/// The errors of a command line, whose commands got `verdicts`. One can have failed though a pipe hid its status.
+pub fn of_run(output: &str, failed: bool, verdicts: &[Verdict]) -> Vec<ErrorLine> {
+    find(output, failed || verdicts.contains(&Verdict::Failed))
+}
+
 /// `flagged` says that the tool reported a failure. Without that, only unmistakable lines count: a pipe hides the
 /// exit status, but a listing of source code also says "error".
 pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
@@ -31,10 +37,10 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
         r"(?-u)^(?:fatal: |panic: |error(?:\[\w+\])?: |Error: |[A-Z]\w+Error: |npm (?:ERR!|error) |--- FAIL: |FAILED |\(eval\):|unknown (?:flag|command))|: command not found|: no matches found: "
     );
     let telling = pattern!(
-        r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
+        r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires|excludes?)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
     );
     let empty = pattern!(
-        r"(?i-u)^(?:[$>] |exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|test failed, to rerun|exited with code|ELIFECYCLE|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
+        r"(?i-u)^(?:[$>#] |[0-9]+ \||exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|test failed, to rerun|exited with code|ELIFECYCLE|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
     );
     let is_listing = !flagged && output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
     let scanned = if flagged { SCANNED_BYTES } else { SCANNED_BYTES / 4 };

@@ -236,7 +236,7 @@ impl Run {
         if !matches!(outcome, Outcome::Ok | Outcome::Failed) {
             return;
         }
-        self.errors = errors::find(output, outcome == Outcome::Failed).into();
+        self.errors = errors::of_run(output, outcome == Outcome::Failed, &self.verdicts).into();
         if self.commands().any(|(command, verdict)| command.is_check() && verdict != Verdict::Passed) {
             self.red_tests = red_tests::find(output);
         }

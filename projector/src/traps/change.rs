@@ -21,6 +21,11 @@ pub enum Change {
 }
 
 impl Change {
+    /// Whether a new session would run into it. Which folder the shell is in depends on what that session did before.
+    pub fn is_foreseeable(self) -> bool {
+        self != Self::Folder
+    }
+
     /// Whether the failing call differs in form from the working one, so that its passing shows the trap to be gone.
     pub fn is_of_form(self) -> bool {
         matches!(self, Self::Quoting | Self::Prefix | Self::Program | Self::Flag)
@@ -110,16 +115,25 @@ fn has_other_arguments(failure: &Failure, passed: &Command, removed: &[String], 
     }
 }
 
-/// Whether a word turns off a check or a protection. What passes that way is no way to do the job.
-pub fn is_bypass(word: &str) -> bool {
-    regex_is_match!(
-        r"(?xi-u)^(?:sudo|doas|-f|-k|-n|(?-i:-D)|-rf|777|--admin|--hard|--yolo|--insecure|--legacy-peer-deps|--break-system-packages
-          |--pass-?with-?no-?tests|--dry-run
-          |--(?:force|skip|ignore|allow|disable|unsafe|dangerous|bypass)[[:graph:]]*
-          |--no-(?:verify|gpg|sign|check|config|hooks?|sandbox|strict|lint|audit|ssl|tls|frozen)[[:graph:]]*
-          |[\w.]*(?:husky|lefthook|skip|bypass|insecure|unsafe|disable|ignore|verify|hookspath|gpgsign|unauthorized|hostkeychecking|pre_commit)[\w.]*=[[:graph:]]*)$",
-        word
-    )
+/// Whether a command turns off a check or a protection. What passes that way is no way to do the job.
+pub fn bypasses(command: &Command) -> bool {
+    let short_flags: &[&str] = match (command.program(), command.git()) {
+        (_, Some(("commit", _))) => &["-n"],
+        (_, Some(_)) => &["-f", "-D", "--hard"],
+        ("curl", _) => &["-k"],
+        ("chmod", _) => &["777"],
+        _ => &[],
+    };
+    let is_bypass = |word: &str| {
+        regex_is_match!(
+            r"(?xi-u)^(?:sudo|doas|--admin|--yolo|--insecure|--legacy-peer-deps|--break-system-packages|--pass-?with-?no-?tests|--dry-run
+              |--(?:force|skip|ignore|allow|disable|unsafe|dangerous|bypass)[[:graph:]]*
+              |--no-(?:verify|gpg|sign|check|config|hooks?|sandbox|strict|lint|audit|ssl|tls|frozen)[[:graph:]]*
+              |[\w.]*(?:husky|lefthook|skip|bypass|insecure|unsafe|disable|ignore|verify|hookspath|gpgsign|unauthorized|hostkeychecking|pre_commit)[\w.]*=[[:graph:]]*)$",
+            word
+        )
+    };
+    command.typed.iter().map(|word| unquoted(word)).any(|word| short_flags.contains(&&*word) || is_bypass(&word))
 }
 
 /// Whether a command changes the state of the machine in a way that another may need, rather than looks at it.

@@ -53,6 +53,13 @@ impl<'a> Failure<'a> {
         }
     }
 
+    /// Whether the shell only found no file for a command's one argument, which is the answer that it was run for.
+    pub fn only_lacks_files(&self) -> bool {
+        let operands = self.command.words[1..].iter().filter(|word| !word.starts_with('-')).count();
+        let is_plain_glob = |word: &str| word.contains('*') && !word.contains(['=', '[', '(', '?']);
+        self.named.is_some_and(is_plain_glob) && operands == 1 && !self.command.does_work()
+    }
+
     /// The one of the command's [`forms`] that is at fault.
     pub fn form(&self) -> u32 {
         match self.named.filter(|_| self.is_from_shell()) {

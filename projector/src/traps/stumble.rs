@@ -203,12 +203,12 @@ fn by_retrying<'a>(failure: &Failure, attempts: &[Attempt<'a>]) -> Option<Remedy
                 let steps: Vec<String> = preparations.iter().map(|command| in_pipeline(attempts, command)).collect();
                 (Change::Preparation, brief(failed), format!("after `{}` it worked", steps.join("` and `")))
             };
-            if added.iter().any(|word| change::is_bypass(word)) {
+            if change::bypasses(command) || preparations.iter().any(|command| change::bypasses(command)) {
                 return None;
             }
             // A word that the error names stands in the trap's key already.
             if failure.named.is_some() && change != Change::Preparation {
-                (removed, added) = (Vec::new(), if change == Change::Flag { added } else { Vec::new() });
+                (removed, added) = (Vec::new(), Vec::new());
             }
             let text = format!("`{said_failed}` failed with \"{}\"; {worked}.", error_text(failure));
             return Some(Remedy {

@@ -68,6 +68,7 @@ fn a_pass_that_proves_nothing_and_a_bypass_teach_nothing() {
         "fail git commit -m x => error: the hook failed\nrun git commit --no-verify -m x",
         "fail git commit -m x => error: the hook failed\nrun HUSKY=0 git commit -m x",
         "fail git push => error: rejected, cannot update\nrun git push --force-with-lease",
+        "fail git push --no-verify => fatal: the branch has no upstream\nrun git push --no-verify -u origin a",
         "fail make deploy => error: permission denied\nrun sudo make deploy",
         "fail python gen.py => sh: python: command not found\nedit gen.py\nrun python3 gen.py",
         "fail make db => error: connection refused\nuser I started it\nrun make db",

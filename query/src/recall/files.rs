@@ -1,57 +1,47 @@
-//! Which files the work at hand is likely to change: the latest tasks and the closest ones vote for their own.
+//! Which files the work at hand is likely to change: the latest sessions, and those on the same branch, vote for theirs.
 
-use backstory_schemas::text::file_name;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::task_index::IndexedTask;
 
-/// How many tasks of each ranking get a vote.
-const VOTERS: usize = 12;
+/// How many sessions of each ranking get a vote.
+const VOTERS: usize = 10;
+/// A task lists its files most edited first, and the last counts this much less.
+const LAST_FILE_DISCOUNT: f32 = 0.4;
 
+/// For each file, its votes and the first session that voted for it.
 #[derive(Default)]
-pub struct Votes<'a> {
-    by_file: FxHashMap<&'a str, f32>,
-    voters: Vec<&'a IndexedTask>,
-}
-
-/// The files with most votes, and the sessions that changed them.
-pub struct Likely<'a> {
-    pub files: Vec<&'a str>,
-    pub sessions: Vec<String>,
-}
+pub struct Votes<'a>(FxHashMap<&'a str, (f32, &'a str)>);
 
 impl<'a> Votes<'a> {
-    /// Adds the votes of a ranking of tasks, best first. A task that touched everything says little of any one file.
+    /// Adds the votes of the sessions in a ranking of tasks, best first. A session votes once for each file.
     pub fn with(mut self, ranking: impl Iterator<Item = &'a IndexedTask>, weight: f32) -> Self {
-        for (rank, voter) in ranking.filter(|task| !task.stored.task.files.is_empty()).take(VOTERS).enumerate() {
-            let files = &voter.stored.task.files;
-            let count = files.len() as f32;
-            let each = weight / (rank as f32 + 2.0) / count.max(3.0).powf(0.25);
-            // Files are listed most edited first.
-            for (place, file) in files.iter().enumerate() {
-                *self.by_file.entry(file).or_default() += each * (1.0 - 0.4 * place as f32 / count);
+        let mut ballots: Vec<(&str, FxHashMap<&str, f32>)> = Vec::new();
+        for stored in ranking.map(|task| &task.stored).filter(|stored| !stored.task.files.is_empty()) {
+            let (session, files) = (stored.task.session.as_str(), &stored.task.files);
+            let at = ballots.iter().position(|(voter, _)| *voter == session).unwrap_or(ballots.len());
+            if at == VOTERS {
+                break;
+            } else if at == ballots.len() {
+                ballots.push((session, FxHashMap::default()));
             }
-            self.voters.push(voter);
+            for (place, file) in files.iter().enumerate() {
+                let vote = ballots[at].1.entry(file).or_default();
+                *vote = vote.max(1.0 - LAST_FILE_DISCOUNT * place as f32 / files.len() as f32);
+            }
+        }
+        for (rank, (session, ballot)) in ballots.into_iter().enumerate() {
+            for (file, vote) in ballot {
+                self.0.entry(file).or_insert((0.0, session)).0 += weight * vote / (rank as f32 + 2.0);
+            }
         }
         self
     }
 
-    /// Leaves out the files that a request names, which the agent will find by itself.
-    pub fn beside(mut self, request: &str) -> Self {
-        let words = request.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
-        let named: FxHashSet<&str> =
-            words.map(|word| word.trim_end_matches('.')).filter(|word| word.contains('.')).collect();
-        self.by_file.retain(|file, _| !named.contains(file_name(file)));
-        self
-    }
-
-    pub fn top(self, count: usize) -> Likely<'a> {
-        let mut ranked: Vec<(&str, f32)> = self.by_file.into_iter().collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-        let files: Vec<&str> = ranked.into_iter().take(count).map(|(file, _)| file).collect();
-        let changer =
-            |file: &&str| self.voters.iter().find(|voter| voter.stored.task.files.iter().any(|own| own == file));
-        let sessions = files.iter().filter_map(changer).map(|voter| voter.stored.task.session.clone()).collect();
-        Likely { files, sessions }
+    /// The files with most votes, each with a session that changed it.
+    pub fn top(self, count: usize) -> Vec<(&'a str, &'a str)> {
+        let mut ranked: Vec<_> = self.0.into_iter().collect();
+        ranked.sort_by(|(a, (a_votes, _)), (b, (b_votes, _))| b_votes.total_cmp(a_votes).then(a.cmp(b)));
+        ranked.into_iter().take(count).map(|(file, (_, session))| (file, session)).collect()
     }
 }

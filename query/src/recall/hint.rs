@@ -41,7 +41,7 @@ pub struct Hint {
     pub item: InjectionItem,
     pub heading: Heading,
     pub text: String,
-    /// A line on files, drawn from this task and others like it, that goes before it.
+    /// A line on files, drawn from this task and others, that goes before it.
     pub files_line: Option<String>,
 }
 
@@ -87,9 +87,10 @@ impl Hint {
         Self::new(tool.id(), ItemKind::Tool, 1.0, reason, Vec::new(), text).under(Heading::Tools)
     }
 
-    /// `failures` are of one call in `session`, and ended alike.
-    pub fn red_tests(session: &str, failures: &[&TestFailure]) -> Self {
+    /// `failures` are of `sessions`, and ended alike.
+    pub fn red_tests(mut sessions: Vec<String>, failures: &[&TestFailure]) -> Self {
         const NAMED: usize = 3;
+        sessions.dedup();
         let names: Vec<String> =
             failures.iter().take(NAMED).map(|failure| format!("`{}`", line(&failure.test, 100))).collect();
         let more = if failures.len() > NAMED { format!(" and {} more", failures.len() - NAMED) } else { String::new() };
@@ -100,7 +101,7 @@ impl Hint {
         let TestFailure { block, time, .. } = failures[0];
         let text = format!("{} test run [{block}]: {}{more} {what}.", time.day(), names.join(", "));
         let reason = Reason::new(Ground::RedTest, "the test was already failing");
-        Self::new(*block, ItemKind::Failure, 0.9, reason, vec![session.into()], text)
+        Self::new(*block, ItemKind::Failure, 0.9, reason, sessions, text)
     }
 
     pub fn bytes(&self) -> usize {

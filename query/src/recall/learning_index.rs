@@ -119,6 +119,10 @@ impl LearningIndex {
         stated.map(|(at, learning)| (at, learning.lesson.text.as_str()))
     }
 
+    pub fn knows_errors(&self) -> bool {
+        !self.by_error.is_empty()
+    }
+
     pub fn for_error(&self, signature: &str) -> &[usize] {
         self.by_error.get(signature).map_or(&[], Vec::as_slice)
     }

@@ -119,12 +119,6 @@ impl TaskIndex {
         self.holders(term) * 5 > self.tasks.len().max(MIN_HISTORY)
     }
 
-    /// The share of the rarity of `terms` that some task has.
-    pub fn familiarity(&self, terms: &[Term]) -> f32 {
-        let known = terms.iter().filter(|term| self.holders(**term) > 0);
-        known.map(|term| self.rarity(*term)).sum::<f32>() / self.overlap(terms, terms).max(0.01)
-    }
-
     /// The rarity of the terms that two sorted sets share.
     pub fn overlap(&self, a: &[Term], b: &[Term]) -> f32 {
         a.iter().filter(|term| b.binary_search(term).is_ok()).map(|term| self.rarity(*term)).sum()

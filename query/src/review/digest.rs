@@ -159,12 +159,10 @@ impl Memory {
             let is_stated = lesson.proposed || (!lesson.kind.is_episode() && lesson.voice != Voice::Observed);
             is_stated && lesson.kind != LearningKind::Retirement && learning.standing != Standing::Superseded
         });
-        learnings.sort_by_key(|learning| (learning.standing, std::cmp::Reverse(learning.time)));
-        let rules = learnings.into_iter().map(|learning| HeldRule {
-            id: learning.id,
-            text: line(&learning.lesson.text, HELD_CHARACTERS),
-            standing: learning.standing,
+        learnings.sort_by_key(|learning| {
+            (learning.standing, learning.lesson.voice == Voice::Said, std::cmp::Reverse(learning.time))
         });
+        let rules = learnings.iter().map(|learning| HeldRule::of(learning, HELD_CHARACTERS));
         rules
             .take_while(|rule| room.checked_sub(rule.text.len() + 2 * LINE_BYTES + 8).map(|left| room = left).is_some())
             .collect()

@@ -18,7 +18,6 @@ use backstory_schemas::task::{Held, Stale, Task};
 use backstory_schemas::tool::Tool;
 use backstory_schemas::{Time, text};
 
-use super::files::Votes;
 use super::hint::{self, Heading, Hint, Reason};
 use super::learning_index::LearningIndex;
 use super::state::State;
@@ -26,14 +25,12 @@ use super::task_index::{IndexedTask, TaskIndex};
 use crate::tools::suggest::Toolbox;
 use crate::traps::TrapHistory;
 
-const LIKELY_FILES: usize = 5;
 const GOLDEN_BONUS: f32 = 1.2;
 const PLANNING_BONUS: f32 = 1.15;
 /// After the best hint, another must score this much above the threshold.
 const SECOND_HINT_MARGIN: f32 = 0.15;
 /// Past 10,000 characters, Claude Code gives the model only a preview of an answer.
 const MAX_ANSWER_BYTES: usize = 9000;
-const TRUNKS: &[&str] = &["main", "master", "trunk", "develop", ""];
 
 /// The cosine between some text and each learning that has a vector, by the learning's place in the [`LearningIndex`].
 pub type Cosines = Vec<(usize, f32)>;
@@ -218,33 +215,6 @@ impl Policy<'_> {
             .into_iter()
             .filter_map(|(at, score)| self.learning(state, at, score, || Reason::new(ground, words)))
             .collect()
-    }
-
-    fn is_on_trunk(&self) -> bool {
-        TRUNKS.contains(&self.branch)
-    }
-
-    /// For the files that work here is likely to change, going by recent work and by the name of the branch. Work on a
-    /// branch goes on where it was, and busy files stay busy.
-    fn votes<'a>(&'a self, state: &'a State) -> Votes<'a> {
-        let on_branch = self.news(state).filter(|task| task.stored.task.branch == self.branch);
-        let like_branch =
-            self.tasks.matching(&TaskIndex::terms(text::file_name(self.branch)), |task| self.is_news(state, task));
-        Votes::default().with(on_branch, if self.is_on_trunk() { 0.3 } else { 2.5 }).with(self.news(state), 0.3).with(
-            like_branch.iter().map(|found| found.task),
-            like_branch.first().map_or(0.0, |best| best.shared.min(1.0)),
-        )
-    }
-
-    /// Puts the files with most votes before a hint. One that is not here may be on a branch that is not yet merged.
-    fn add_files(&self, hint: &mut Hint, label: &str, votes: Votes) {
-        let likely = votes.top(LIKELY_FILES);
-        let name = |file: &&str| if self.world.exists(file) { (*file).into() } else { format!("{file} (not here)") };
-        let names: Vec<String> = likely.files.iter().map(name).collect();
-        hint.files_line = (!names.is_empty()).then(|| format!("{label}: {}.", names.join(", ")));
-        hint.item.sessions.extend(likely.sessions);
-        hint.item.sessions.sort();
-        hint.item.sessions.dedup();
     }
 
     /// `Files: a, b (gone) and 3 more; committed, still in the tree.`

@@ -7,16 +7,20 @@ use backstory_schemas::task::{Held, TaskStatus};
 use rustc_hash::FxHashSet;
 
 use super::Policy;
+use crate::recall::files::Votes;
 use crate::recall::hint::{Heading, Hint, Reason, quote};
 use crate::recall::learning_index::repeats;
 use crate::recall::state::State;
-use crate::recall::task_index::IndexedTask;
+use crate::recall::task_index::{IndexedTask, TaskIndex};
+use backstory_schemas::text::file_name;
 
 /// The share of the session's budget that rules may take at the start. The rest is kept for when something bears.
 const RULES_SHARE: f32 = 0.64;
 /// Of the rules that were found in the user's words, and that they have not approved.
 const MAX_CORRECTIONS: usize = 5;
 const MAX_TASKS: usize = 3;
+const LIKELY_FILES: usize = 5;
+const TRUNKS: &[&str] = &["main", "master", "trunk", "develop", ""];
 /// The latest work is chosen among this many tasks.
 const CONSIDERED: usize = 40;
 /// After this many other sessions, unfinished work has been dropped, or finished by hand.
@@ -69,6 +73,34 @@ impl Policy<'_> {
         hints
     }
 
+    fn is_on_trunk(&self) -> bool {
+        TRUNKS.contains(&self.branch)
+    }
+
+    /// Puts before a hint the files that work here is likely to change. Work on a branch goes on where it was, busy files
+    /// stay busy, and a new branch is named for its subject.
+    fn add_likely_files(&self, state: &State, hint: &mut Hint) {
+        let on_branch = self.news(state).filter(|task| task.stored.task.branch == self.branch);
+        let subject = TaskIndex::terms(if self.is_on_trunk() { "" } else { file_name(self.branch) });
+        let on_subject = self.tasks.matching(&subject, |task| self.is_news(state, task));
+        let votes = Votes::default()
+            .with(on_branch, if self.is_on_trunk() { 0.3 } else { 2.5 })
+            .with(self.news(state), 0.3)
+            .with(
+                on_subject.iter().map(|found| found.task),
+                on_subject.first().map_or(0.0, |best| best.shared.min(1.0)),
+            );
+        let mut names = Vec::new();
+        for (file, session) in votes.top(LIKELY_FILES) {
+            // One that is not here may be on a branch that is not yet merged.
+            names.push(if self.world.exists(file) { file.into() } else { format!("{file} (not here)") });
+            if !hint.item.sessions.iter().any(|known| known == session) {
+                hint.item.sessions.push(session.into());
+            }
+        }
+        hint.files_line = (!names.is_empty()).then(|| format!("Files in play lately: {}.", names.join(", ")));
+    }
+
     /// What was left unfinished on this branch, if that is the last thing done on it.
     fn unfinished<'a>(&'a self, state: &'a State) -> Option<&'a IndexedTask> {
         let (mut later_sessions, mut tasks) = (FxHashSet::default(), self.news(state));
@@ -111,7 +143,7 @@ impl Policy<'_> {
             );
         }
         if let Some(first) = hints.first_mut().filter(|_| has_more) {
-            self.add_files(first, "Files in play lately", self.votes(state));
+            self.add_likely_files(state, first);
         }
         hints
     }

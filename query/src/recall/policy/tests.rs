@@ -120,6 +120,7 @@ fn task_index(tasks: &[(&str, TaskStatus)]) -> TaskIndex {
             session: age.to_string(),
             branch: "main".into(),
             title,
+            files: vec!["src/pay.rs".into()],
             ended,
             status: *status,
             ..Task::default()
@@ -397,4 +398,23 @@ fn tools_can_be_turned_off_and_stay_under_300_tokens() {
     assert!((200..300).contains(&session(&scene)), "{}", session(&scene));
     (scene.tool_settings.at_start, scene.tool_settings.at_prompt) = (false, false);
     assert_eq!(session(&scene), 0);
+}
+
+#[test]
+fn in_a_long_history_a_prompt_needs_a_ticket_or_a_passage_that_says_much_the_same() {
+    let mut titles: Vec<String> = (0..40).map(|number| format!("Translate landing{number} into Welsh")).collect();
+    titles.push("SHOP-7 Retry declined card payments when the gateway stalls".into());
+    let mut tasks =
+        task_index(&titles.iter().map(|title| (title.as_str(), TaskStatus::Complete)).collect::<Vec<_>>()).tasks;
+    let last = Arc::get_mut(tasks.last_mut().unwrap()).unwrap();
+    last.stored.task.tickets = vec!["SHOP-7".into()];
+    let scene = Scene { tasks: TaskIndex::of(tasks), ..Scene::default() };
+    for (prompt, speaks) in [
+        ("where were we on SHOP-7?", true),
+        ("declined card payments are never retried at the gateway", true),
+        ("look at SHOP-70", false),
+        ("draw a gateway and a card for the Welsh landing page", false),
+    ] {
+        assert_eq!(!scene.prompt(&mut State::default(), prompt).is_empty(), speaks, "{prompt}");
+    }
 }

@@ -36,21 +36,23 @@ impl Policy<'_> {
 
     /// What mended the errors of a call before. `line` is its command line, if it has one.
     pub(super) fn fixes(&self, state: &mut State, line: Option<&str>, output: &str, failed: bool) -> Vec<Hint> {
-        let errors = errors::find(output, failed);
-        if errors.iter().all(|error| self.learnings.for_error(&error.signature).is_empty()) {
+        if !self.learnings.knows_errors() {
             return Vec::new();
         }
         let outcome = if failed { Outcome::Failed } else { Outcome::Ok };
-        let commands = line.map(|line| shell::judge(line, outcome, output)).unwrap_or_default();
-        let failures =
-            Failure::all(&commands.iter().map(|(command, verdict)| (command, *verdict)).collect::<Vec<_>>(), &errors);
+        let (commands, verdicts): (Vec<_>, Vec<_>) =
+            shell::judge(line.unwrap_or_default(), outcome, output).into_iter().unzip();
+        let errors = errors::of_run(output, failed, &verdicts);
+        let failures = Failure::all(&commands.iter().zip(verdicts).collect::<Vec<_>>(), &errors);
         let mut hints = Vec::new();
         for error in &errors {
             let applies = |at: &&usize| {
                 let learning = &self.learnings.learnings[**at];
                 let Some(record) = self.traps.record(learning) else { return true };
                 let is_it = |failure: &Failure| {
-                    failure.key() == record.example.key && record.fix.suits(&shapes(failure.command))
+                    failure.key() == record.example.key
+                        && !failure.only_lacks_files()
+                        && record.fix.suits(&shapes(failure.command))
                 };
                 failures.iter().any(is_it) && !record.fix.is_told_by(output)
             };
@@ -78,9 +80,11 @@ impl Policy<'_> {
         let known: Vec<(&str, &TestFailure)> =
             tests.iter().filter_map(|test| self.traps.red_test(test, self.session)).collect();
         let (session, first) = *known.first().filter(|_| shell::parse(line).iter().any(shell::Command::is_check))?;
-        let alike = known.iter().filter(|(other, failure)| *other == session && failure.ending == first.ending);
+        let alike = known.iter().filter(|(_, failure)| failure.ending == first.ending);
         let failures: Vec<&TestFailure> = alike.map(|(_, failure)| *failure).collect();
-        state.done.extend(failures.iter().map(|failure| hash([&failure.test])));
-        Some(Hint::red_tests(session, &failures))
+        // Tests that fail together share a cause, and a `| tail` shows now one of them and now another.
+        let beside = self.traps.tests_of(session).iter().chain(failures.iter().copied());
+        state.done.extend(beside.map(|failure| hash([&failure.test])));
+        Some(Hint::red_tests(known.iter().map(|(session, _)| (*session).to_owned()).collect(), &failures))
     }
 }
