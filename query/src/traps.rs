@@ -208,18 +208,25 @@ impl Memory {
 
     /// What is known to mend the errors in a text, such as one that was pasted into a search.
     pub fn fixes_for(&self, project: Option<&Project>, text: &str) -> Result<Vec<Learning>> {
-        let met: Vec<Trigger> =
-            errors::find(text, true).into_iter().map(|error| Trigger::Error(error.signature.into())).collect();
+        /// A shorter part of an error could be a part of many.
+        const TELLING_BYTES: usize = 20;
+        const MAX_LINES: usize = 40;
+        // People paste a line with or without what the shell put before it, so it need not look like an error.
+        let may_be_error = |line: &&str| line.contains(": ") || !errors::find(line, true).is_empty();
+        let met: Vec<String> = text.lines().take(MAX_LINES).filter(may_be_error).map(errors::signature).collect();
+        let is_met = |trigger: &Trigger| {
+            let Trigger::Error(known) = trigger else { return false };
+            let is_part = |part: &String, whole: &str| part.len() >= TELLING_BYTES && whole.contains(part);
+            met.iter().any(|pasted| pasted == known || is_part(pasted, known) || is_part(known, pasted))
+        };
         if met.is_empty() {
             return Ok(Vec::new());
         }
         let filter =
             LearningFilter { project: project.map(|project| project.root.clone()), ..LearningFilter::default() };
         let mut learnings = self.learnings(&filter)?;
-        learnings.retain(|learning| {
-            learning.standing == Standing::Active
-                && learning.lesson.triggers.iter().any(|trigger| met.contains(trigger))
-        });
+        learnings
+            .retain(|learning| learning.standing == Standing::Active && learning.lesson.triggers.iter().any(is_met));
         Ok(learnings)
     }
 }

@@ -44,7 +44,15 @@ fn excerpt(hit: &Hit) -> String {
         text.extend([&hit.text[done..start], &paint(MATCH, &hit.text[start..end])]);
         done = end;
     }
-    (text + &hit.text[done..]).split_whitespace().collect::<Vec<_>>().join(" ")
+    let text = text + &hit.text[done..];
+    let lines: Vec<String> = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    // Lists keep their shape. Code and output are shown to be recognized, and would take a whole screen.
+    let opens_item = |line: &str| {
+        let marker = line.split(' ').next().unwrap_or_default();
+        ["-", "|"].contains(&marker) || marker.strip_suffix('.').is_some_and(|number| number.parse::<u8>().is_ok())
+    };
+    let gap = |line: &str| if opens_item(line) { "\n   " } else { " " };
+    lines.into_iter().reduce(|all, line| all + gap(&line) + &line).unwrap_or_default()
 }
 
 /// One sentence, or nothing.
@@ -78,8 +86,7 @@ fn heading(group: &HitGroup, reader: Reader) -> String {
 fn lead(found: &Found) -> String {
     let mut text = String::new();
     if !found.absent.is_empty() {
-        let rest = if found.hits.is_empty() { "" } else { " These match the rest:" };
-        text += &format!("{}{rest}\n\n", paint(BAD, absent(&found.absent)));
+        text += &format!("{}\n\n", paint(BAD, absent(&found.absent)));
     }
     for fix in &found.fixes {
         let about = format!("{}, {}", fix.lesson.kind, fix.time.day());

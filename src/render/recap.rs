@@ -46,13 +46,17 @@ fn inline(text: &str, limit: usize) -> String {
     escaped
 }
 
-/// The first sentences of `text` that fit.
+/// The first sentences of `text` that fit, without openers as brief as "All done." where more follows.
 fn opening(text: &str, limit: usize) -> String {
-    let clipped = inline(text, limit);
-    let end = clipped.rfind(". ").filter(|end| {
-        clipped.ends_with('…') && *end > limit / 3 && clipped[..*end].matches('`').count().is_multiple_of(2)
-    });
-    end.map_or_else(|| clipped.clone(), |end| clipped[..=end].into())
+    let opener = regex!(r"^(?:[^.!:`\n0-9]{2,32}[.!]\s+|Here[^.:\n]{0,40}:\s+)+").find(text);
+    let rest = opener.map(|opener| &text[opener.end()..]).filter(|rest| rest.len() > 40).unwrap_or(text);
+    let clipped = inline(rest, limit);
+    let ends = regex!(r"[^.\s]{2}\. ").find_iter(&clipped).map(|end| end.end() - 1);
+    let is_fit = |end: &usize| *end > limit / 3 && clipped[..*end].matches('`').count().is_multiple_of(2);
+    ends.filter(is_fit)
+        .last()
+        .filter(|_| clipped.ends_with('…'))
+        .map_or_else(|| clipped.clone(), |end| clipped[..end].into())
 }
 
 fn days(first: Time, last: Time) -> String {
@@ -66,8 +70,11 @@ fn task_line(task: &Task, extent: Extent) -> String {
     let marks: Vec<String> = [reversal.or(status), by].into_iter().flatten().collect();
     let marks = if marks.is_empty() { String::new() } else { paint(BAD, format!(" ({})", marks.join(", "))) };
     let mut text = format!("- {}{marks} {}\n", inline(&task.title, 100), paint(ID, format!("`{}`", task.id)));
-    if extent.outcome > 0 && !task.outcome.is_empty() {
-        text += &format!("  - {}\n", paint(DIM, opening(&task.outcome, extent.outcome)));
+    // A session that is left at a commit has no closing reply.
+    let decided = || task.decisions.iter().map(|decision| decision.choice.as_str()).collect::<Vec<_>>().join("; ");
+    let outcome = if task.outcome.is_empty() { decided() } else { task.outcome.clone() };
+    if extent.outcome > 0 && !outcome.is_empty() && outcome != task.title {
+        text += &format!("  - {}\n", paint(DIM, opening(&outcome, extent.outcome)));
     }
     text
 }
@@ -158,6 +165,13 @@ pub fn recap(recap: &Recap, extent: Extent, reader: Reader) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_outcome_starts_with_what_it_says_and_ends_with_a_sentence() {
+        let said = "The pool is closed on exit, e.g. after a timeout.";
+        assert_eq!(opening(&format!("All done! Here's the gist: {said} It was left open before, for good."), 70), said);
+        assert_eq!(opening("All done. It works.", 70), "All done. It works.");
+    }
 
     #[test]
     fn stored_text_stays_text_in_markdown() {

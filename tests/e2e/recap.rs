@@ -26,7 +26,7 @@ fn history() -> Sandbox {
     let asked = sandbox
         .session(33)
         .user("Add a currency to the invoices")
-        .reply("Should an invoice hold the customer's currency, or the shop's?");
+        .reply("Which currency should an invoice hold: the customer's or the shop's?");
     let header = "pub const INVOICE_HEADER: &str = \"Thank you for your order\";\n";
     let edited = sandbox
         .session(34)

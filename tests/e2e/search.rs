@@ -42,6 +42,20 @@ fn a_pasted_error_leads_to_the_reply_that_closed_its_turn() {
 }
 
 #[test]
+fn a_pasted_error_shows_its_known_fix_first() {
+    let sandbox = Sandbox::new();
+    let session = sandbox
+        .session(1)
+        .user("Stage the tag page")
+        .fail("git add app/tags/[tag]/index.ts", "Exit code 1\n(eval):1: no matches found: app/tags/[tag]/index.ts")
+        .run("git add 'app/tags/[tag]/index.ts'", "");
+    sandbox.index(&[&session.reply("It is staged.")]);
+    let screen = sandbox.ok(&["search", "no matches found: src/app/posts/[slug]/page.tsx"]);
+    assert!(screen.starts_with("Known fix") && screen.lines().nth(1).unwrap().contains("quoted"), "{screen}");
+    assert!(!sandbox.ok(&["search", "what matches: the tag page"]).contains("Known fix"));
+}
+
+#[test]
 fn asking_how_shows_the_command_that_last_worked() {
     let sandbox = Sandbox::new();
     let early = sandbox.session(1).user("Test it").run("npm run test:e2e", "12 passed");

@@ -63,7 +63,8 @@ pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
     found
 }
 
-fn signature(line: &str) -> String {
+/// See [`ErrorLine::signature`].
+pub fn signature(line: &str) -> String {
     if line.contains(NO_MATCHES) {
         return NO_MATCHES.into();
     }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use backstory_ingest::shell;
 use backstory_projector::text::{Role, line_number};
 use backstory_schemas::text::inert;
-use lazy_regex::regex;
+use lazy_regex::{regex, regex_is_match};
 
 /// The usual length of a passage: two sentences, or a short list. A screen holds eight with their headings.
 pub const PASSAGE_BYTES: usize = 260;
@@ -15,6 +16,8 @@ const ENOUGH: usize = PASSAGE_BYTES * 7 / 10;
 const SHORTEST: usize = PASSAGE_BYTES * 7 / 20;
 /// A sentence is split only if it is longer than this.
 const LONGEST_SENTENCE: usize = PASSAGE_BYTES * 3 / 2;
+/// The lengths at which people and programs wrap text.
+const WRAPPED_LINE: Range<usize> = 55..101;
 
 /// A stretch of a block that starts and ends with a sentence or a line.
 pub struct Cut {
@@ -41,7 +44,7 @@ fn first_sentence(line: &str) -> usize {
     let within = &line[..line.floor_char_boundary(LONGEST_SENTENCE)];
     let mut ends = within.match_indices(['.', '!', '?', '。', '！', '？']).map(|(at, stop)| (at, at + stop.len()));
     let end = ends.find(|&(stop, end)| {
-        let goes_on = line[end..].strip_prefix(' ').is_none_or(|next| next.starts_with(char::is_lowercase));
+        let goes_on = line[end..].strip_prefix([' ', '\n']).is_none_or(|next| next.starts_with(char::is_lowercase));
         // "1." opens an item of a list, and "e.g." ends nothing.
         let is_short_form = stop < 4 || line[..stop].ends_with(".g") || line[..stop].ends_with(".e");
         end - stop > 1 || !(goes_on || is_short_form)
@@ -57,11 +60,44 @@ fn first_sentence(line: &str) -> usize {
     })
 }
 
-/// The passages of `text`, in order. There is always one.
-pub fn cut(text: &str, role: Role) -> Vec<Cut> {
-    let has_headings = role.is_prose() || role == Role::Document;
-    let (mut cuts, mut heading, mut line_start, mut after_gap) = (Vec::<Cut>::new(), 0..0, 0, false);
-    for whole in text.split('\n') {
+/// Whether `next` carries on a sentence that was wrapped at the end of `line`, as in a commit's message.
+fn is_wrapped(line: &str, next: &str) -> bool {
+    let next = next.trim_start();
+    let opens_item = next.starts_with(['#', '|', '>']) || regex_is_match!(r"^([-*+]|[0-9]+[.)]) |^```", next);
+    WRAPPED_LINE.contains(&line.len())
+        && !line.ends_with([':', '|', '*'])
+        && !line.starts_with('#')
+        && !next.is_empty()
+        && !opens_item
+}
+
+/// The lines of `text`. In prose, those of one wrapped paragraph count as one.
+fn lines(text: &str, is_prose: bool) -> impl Iterator<Item = &str> {
+    let (mut physical, mut start) = (text.split('\n').peekable(), 0);
+    std::iter::from_fn(move || {
+        let mut last = physical.next()?;
+        let mut end = start + last.len();
+        while let Some(next) = physical.next_if(|next| is_prose && is_wrapped(last.trim_end(), next)) {
+            (last, end) = (next, end + 1 + next.len());
+        }
+        Some(&text[std::mem::replace(&mut start, end + 1)..end])
+    })
+}
+
+/// The message in a command that makes a commit or a pull request, if a here-document gives it.
+pub fn message_of(command: &str) -> Option<Range<usize>> {
+    let documents = shell::parse(command).into_iter().map(|command| command.document);
+    let message = documents.max_by_key(String::len).filter(|message| !message.trim().is_empty())?;
+    let trailer = regex!(r"(?mi-u)^co-authored-by:").find(&message);
+    let message = message[..trailer.map_or(message.len(), |trailer| trailer.start())].trim();
+    command.find(message).map(|start| start..start + message.len())
+}
+
+/// The passages of `text[within]`, in order. There is always one.
+pub fn cut(text: &str, within: Range<usize>, role: Role) -> Vec<Cut> {
+    let is_prose = role.is_prose() || role == Role::Document;
+    let (mut cuts, mut heading, mut line_start, mut after_gap) = (Vec::<Cut>::new(), 0..0, within.start, false);
+    for whole in lines(&text[within.clone()], is_prose) {
         let indented = &whole[if role == Role::Listing { line_number(whole) } else { 0 }..];
         let (mut rest, line_end) = (indented.trim(), line_start + whole.trim_end().len());
         line_start += whole.len() + 1;
@@ -69,7 +105,7 @@ pub fn cut(text: &str, role: Role) -> Vec<Cut> {
             after_gap |= rest.is_empty();
             continue;
         }
-        let mut opens_section = has_headings && is_heading(rest);
+        let mut opens_section = is_prose && is_heading(rest);
         if opens_section {
             heading = line_end - rest.len()..line_end;
         }
@@ -87,7 +123,11 @@ pub fn cut(text: &str, role: Role) -> Vec<Cut> {
         }
     }
     if cuts.is_empty() {
-        cuts.push(Cut { span: 0..text.floor_char_boundary(PASSAGE_BYTES), bytes: 0, heading });
+        cuts.push(Cut {
+            span: within.start..text.floor_char_boundary(within.start + PASSAGE_BYTES),
+            bytes: 0,
+            heading,
+        });
     }
     cuts
 }
@@ -121,8 +161,20 @@ mod tests {
     fn passages_start_at_sentences_and_headings() {
         let sentence = |word: &str| format!("{word} {}e.g. This, in v1.2 of app.ts. ", "and so on, ".repeat(14));
         let text = format!("{}{}\n\n## Cause\n\n1. {}", sentence("First"), sentence("Second"), sentence("Third"));
-        let starts: Vec<&str> = cut(&text, Role::Reply).iter().map(|cut| &text[cut.span.start..][..8]).collect();
+        let starts: Vec<&str> =
+            cut(&text, 0..text.len(), Role::Reply).iter().map(|cut| &text[cut.span.start..][..8]).collect();
         assert_eq!(starts, ["First an", "Second a", "## Cause"]);
+    }
+
+    #[test]
+    fn a_commit_gives_its_message_by_sentences() {
+        let wrapped = |word: &str| format!("{word} {}end.\n", format!("{}\n", ["wrapped text"; 5].join(" ")).repeat(3));
+        let message = format!("{}{}", wrapped("First"), wrapped("Second"));
+        let command =
+            format!("git commit -m \"$(cat <<'EOF'\n{message}\nCo-authored-by: A <a@b.c>\nEOF\n)\" && git push");
+        let cuts = cut(&command, message_of(&command).unwrap(), Role::Commit);
+        let passages = cuts.iter().map(|cut| format!("{}\n", &command[cut.span.clone()]));
+        assert_eq!(Vec::from_iter(passages), [wrapped("First"), wrapped("Second")]);
     }
 
     #[test]
@@ -132,7 +184,7 @@ mod tests {
         for _ in 0..500 {
             let pieces = &pieces[..random.usize(1..=pieces.len())];
             let text: String = (0..random.usize(..600)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let cuts = cut(&text, random.choice([Role::Reply, Role::Listing]).unwrap());
+            let cuts = cut(&text, 0..text.len(), random.choice([Role::Reply, Role::Listing]).unwrap());
             assert!(cuts.iter().all(|cut| cut.bytes <= SHORTEST + 1 + LONGEST_SENTENCE), "{text:?}");
             let letters = |text: &str| text.chars().filter(|c| c.is_alphabetic()).count();
             assert_eq!(cuts.iter().map(|cut| letters(&text[cut.span.clone()])).sum::<usize>(), letters(&text));

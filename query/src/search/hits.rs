@@ -141,7 +141,11 @@ impl<'a> Hits<'a> {
 
     fn hit(&self, Ranked { read, shown, score }: &Ranked, with_meaning: bool) -> Result<Hit> {
         let Candidate { id, time, block, .. } = read.candidate;
-        let text = text_of(read, shown);
+        let (hit, mut text) = (self.memory.hit_on(id, time, block)?, text_of(read, shown));
+        // A keyword may be a part of the project's path, which is otherwise only in the way.
+        if self.query.is_sentence && !block.role.is_prose() && hit.project.len() > 1 {
+            text = text.replace(&format!("{}/", hit.project), "");
+        }
         let explained = |passage: &Passage| RankedPassage {
             text: tidy(&read.text[passage.span.clone()], block.role),
             score: passage.features.score(with_meaning),
@@ -153,7 +157,7 @@ impl<'a> Hits<'a> {
             at: read.passages[shown[0]].span.start,
             score: ((score - self.ranked[0].score) / 4.0).exp(),
             passages: read.passages.iter().filter(|_| self.search.explain).map(explained).collect(),
-            ..self.memory.hit_on(id, time, block)?
+            ..hit
         })
     }
 

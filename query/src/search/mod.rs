@@ -26,6 +26,7 @@ mod words;
 
 use anyhow::{Result, ensure};
 use backstory_projector::text::{Doc, View};
+use backstory_schemas::learning::Learning;
 use backstory_schemas::search::{Found, Mode, Search};
 use rustc_hash::FxHashSet;
 
@@ -46,8 +47,9 @@ const PROSE_FOR_KEYWORDS: usize = 12;
 /// Code and output take ten times as long to read. More of them are read only where there is too little prose.
 const CODE_READ: usize = 4;
 const FEWEST_READ: usize = 10;
-/// What a screen shows if much of the query stands nowhere, since the hits are then about something else.
+/// What a screen shows below a known fix, or if so much of the query stands nowhere that hits are about something else.
 const HITS_IN_DOUBT: usize = 3;
+const MOST_FIXES: usize = 2;
 
 /// One search, once the index has been asked.
 struct Searching<'a> {
@@ -96,8 +98,13 @@ impl Searching<'_> {
         let mut hits = Hits::new(memory, query, search);
         let ranking = Ranking { query, with_meaning: self.meaning.is_some(), blocks };
         let (ranked, screenful) = ranking.rank(|candidate| hits.is_reversed(candidate))?;
-        let absent = self.absent_words()?;
+        let mut absent = self.absent_words()?;
+        let is_first_page = search.offset == 0 && search.kinds.is_empty();
+        let fixes = if is_first_page { self.known_fixes()? } else { Vec::new() };
+        // What differs from one occurrence of a known error to the next is no news.
+        absent.retain(|_| fixes.is_empty());
         let limit = match search.limit {
+            0 if !fixes.is_empty() => HITS_IN_DOUBT,
             0 if absent.len() * 3 >= query.words.len().max(1) => HITS_IN_DOUBT,
             0 => screenful,
             limit => limit,
@@ -111,11 +118,20 @@ impl Searching<'_> {
             self.read_on(&mut hits, wanted, others.into_iter().map(|doc| Candidate::without_evidence(view, doc)))?;
         }
 
-        let mut found = Found { absent, ..hits.page(limit, self.meaning.is_some())? };
-        if search.offset == 0 && search.kinds.is_empty() {
-            found.command = self.last_command();
+        let command = is_first_page.then(|| self.last_command()).flatten();
+        Ok(Found { absent, fixes, command, ..hits.page(limit, self.meaning.is_some())? })
+    }
+
+    fn known_fixes(&self) -> Result<Vec<Learning>> {
+        let search = self.scope.search;
+        // A learning belongs to no one session or agent, and a single word is no error.
+        if self.query.words.len() < 2 || search.session.is_some() || search.agent.is_some() {
+            return Ok(Vec::new());
         }
-        Ok(found)
+        let project = search.project.as_deref().map(|name| self.memory.project_named(name)).transpose()?;
+        let mut fixes = self.memory.fixes_for(project.as_deref(), &search.query)?;
+        fixes.truncate(MOST_FIXES);
+        Ok(fixes)
     }
 
     /// None if the block has nothing to show.

@@ -7,7 +7,7 @@ use backstory_projector::words::bm25::saturate;
 use backstory_projector::words::{self, Term};
 
 use super::cues::{Cue, Cues};
-use super::cut::{Cut, PASSAGE_BYTES, cut};
+use super::cut::{Cut, PASSAGE_BYTES, cut, message_of};
 use super::features::{Feature, Features};
 use super::parse::{Query, WordSet};
 use super::shortlist::Candidate;
@@ -151,7 +151,10 @@ fn block_features(candidate: &Candidate) -> Features {
 
 /// The passages of a block that may be shown. There are none if it lacks a phrase of the query.
 pub fn passages(text: &str, candidate: &Candidate, query: &Query, matches: &Matches) -> Vec<Passage> {
-    let mut cuts = cut(text, candidate.block.role);
+    // A keyword may stand anywhere in a command, but only its message answers a question.
+    let is_message = candidate.block.role == Role::Commit && query.is_sentence && query.phrases.is_empty();
+    let within = is_message.then(|| message_of(text)).flatten().unwrap_or(0..text.len());
+    let mut cuts = cut(text, within, candidate.block.role);
     let block_length = (cuts.len() as f32).ln() / 3.0;
     if !query.phrases.is_empty() {
         cuts = find_phrases(text, &query.phrases).map(|phrase| around(cuts, &phrase)).unwrap_or_default();

@@ -14,13 +14,13 @@ use super::shortlist::Candidate;
 const SCREEN: usize = 3000;
 /// What printing a hit takes besides its text, and a task besides its hits.
 const HIT_FRAME: usize = 25;
-const TASK_FRAME: usize = 150;
+const TASK_FRAME: usize = 160;
 const MOST_HITS_ON_SCREEN: usize = 10;
 const MOST_PASSAGES_OF_A_HIT: usize = 4;
-/// A passage is not added to a hit if its odds are this many powers of e below the best one's.
-const FAR_BEHIND: f32 = 5.0;
+/// For a sentence, the screen ends where a passage's odds are this many powers of e below the best one's.
+const FAR_BEHIND: f32 = 4.0;
 /// What a passage loses if all its words are on the screen already.
-const REPETITION: f32 = 2.0;
+const REPETITION: f32 = 1.0;
 /// The passages that contend for the screen.
 const CONTENDERS: usize = 40;
 /// The passages whose words the others may agree with, and how many words of one passage count.
@@ -77,7 +77,10 @@ impl Ranking<'_> {
             }
         }
         let entries = self.entries();
-        let (on_screen, screenful) = self.fill_screen(&entries[..entries.len().min(CONTENDERS)]);
+        let (mut on_screen, screenful) = self.fill_screen(&entries[..entries.len().min(CONTENDERS)]);
+        if self.query.is_sentence {
+            self.order_by_session(&mut on_screen, &entries);
+        }
         let mut blocks: Vec<Option<Read>> = self.blocks.into_iter().map(Some).collect();
         let mut ranked = Vec::new();
         for entry in on_screen.iter().chain(&entries) {
@@ -93,6 +96,10 @@ impl Ranking<'_> {
 
     fn passage(&self, entry: &Entry) -> &Passage {
         &self.blocks[entry.block].passages[entry.passage]
+    }
+
+    fn owner(&self, entry: &Entry) -> u64 {
+        self.blocks[entry.block].candidate.block.owner
     }
 
     fn passages_mut(&mut self) -> impl Iterator<Item = &mut Passage> {
@@ -163,12 +170,18 @@ impl Ranking<'_> {
         self.scale(Feature::Agreement);
     }
 
+    /// Puts first the session that is likeliest to hold the answer in any of its passages.
+    fn order_by_session(&self, on_screen: &mut [Entry], all: &[Entry]) {
+        let mut odds = FxHashMap::<u64, f32>::default();
+        all.iter().for_each(|entry| *odds.entry(self.owner(entry)).or_default() += entry.score.exp());
+        on_screen.sort_by(|a, b| odds[&self.owner(b)].total_cmp(&odds[&self.owner(a)]));
+    }
+
     /// Takes passages until the screen is full, each time the best that does not repeat those before it.
     /// Returns them, and how many hits the screen has room for.
     fn fill_screen(&self, contenders: &[Entry]) -> (Vec<Entry>, usize) {
         let (mut waiting, mut taken) = (contenders.to_vec(), Vec::<Entry>::new());
         let (mut seen, mut used, mut hits) = (FxHashSet::<Term>::default(), 0, 0);
-        let owner = |entry: &Entry| self.blocks[entry.block].candidate.block.owner;
         let most_passages = if self.query.is_sentence { MOST_PASSAGES_OF_A_HIT } else { 1 };
         while used < SCREEN && hits < MOST_HITS_ON_SCREEN {
             let worth = |entry: &Entry| {
@@ -183,12 +196,15 @@ impl Ranking<'_> {
             };
             let entry = Entry { score, ..waiting.remove(at) };
             let of_its_block = taken.iter().filter(|other| other.block == entry.block).count();
-            if of_its_block >= most_passages || (of_its_block > 0 && score < taken[0].score - FAR_BEHIND) {
+            if self.query.is_sentence && taken.first().is_some_and(|best| score < best.score - FAR_BEHIND) {
+                break;
+            }
+            if of_its_block >= most_passages {
                 continue;
             }
             let passage = self.passage(&entry);
             let frame = usize::from(of_its_block == 0) * HIT_FRAME
-                + usize::from(taken.iter().all(|other| owner(other) != owner(&entry))) * TASK_FRAME;
+                + usize::from(taken.iter().all(|other| self.owner(other) != self.owner(&entry))) * TASK_FRAME;
             if used + frame + passage.bytes / 2 > SCREEN && !taken.is_empty() {
                 break;
             }

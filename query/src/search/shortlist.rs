@@ -222,9 +222,9 @@ impl Shortlist<'_> {
                 session.evidence[turn].words += word.rarity * saturate(count, length, BLOCK_LENGTH_EFFECT);
             }
         }
-        // One word of several says little, and most blocks have only one.
-        let fewest = if matches.words.len() > 2 { 2 } else { matches.words.len() as u32 };
-        for found in matches.blocks.iter().filter(|found| found.words.count_ones() >= fewest) {
+        // One word of a sentence says little, and most blocks have only one.
+        let blocks = if self.query.is_sentence { &matches.blocks[..] } else { &[] };
+        for found in blocks.iter().filter(|found| found.words.count_ones() > 1) {
             let block = view.block(found.doc);
             // A whole file has most words somewhere.
             if let Some(session) = sessions.get_mut(&block.owner).filter(|_| block.role != Role::Listing) {
