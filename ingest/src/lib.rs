@@ -14,5 +14,6 @@ pub mod repository;
 pub mod shell;
 pub mod sources;
 pub mod speaker;
+pub mod windows;
 
 pub use policy::Policy;

@@ -36,7 +36,8 @@ pub struct ReadFrame {
 }
 
 impl From<Frame> for ReadFrame {
-    fn from(frame: Frame) -> Self {
+    fn from(mut frame: Frame) -> Self {
+        sources::mend_origin(&mut frame.origin);
         let (mut events, mut unknown, mut unreadable) = (Vec::new(), Vec::new(), 0);
         for (index, row) in frame.rows().enumerate() {
             match catch_unwind(|| sources::events(&frame.origin, row).ok()) {

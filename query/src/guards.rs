@@ -37,7 +37,8 @@ pub fn check(guards: Guards, moment: &Moment, home: &Path) -> Option<Answer> {
     let checkout = repository::locate(moment.cwd.as_ref(), home);
     let is_here = |guarded: &&GuardedProject| match &checkout {
         Some(checkout) => {
-            guarded.identity == checkout.identity
+            let mut names = [&checkout.identity].into_iter().chain(&checkout.resolved);
+            names.any(|name| repository::canonical(name) == repository::canonical(&guarded.identity))
                 || guarded.trees.iter().any(|tree| [&checkout.path, &checkout.root].contains(&tree))
         }
         // The home folder is not the project of everything below it.

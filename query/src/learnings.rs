@@ -60,15 +60,15 @@ impl<'a> Scopes<'a> {
         match &statement.home {
             _ if statement.lesson.global => Some(Scope::Everywhere),
             Home::Directory(directory) => Some(self.of_directory(directory)),
-            Home::Owner(owner) => self.projects.of_owner(owner).cloned().map(Scope::Project),
+            Home::Owner(owner) => self.projects.of_work(owner, statement.source.time).cloned().map(Scope::Project),
         }
     }
 
     /// A verdict stays with the sessions that it is about, should they turn out to be another project's.
     pub fn of_verdict(&mut self, verdict: &'a Verdict) -> Scope {
         let Some(root) = &verdict.project else { return Scope::Everywhere };
-        let mut sessions = verdict.sources.iter().filter_map(|source| source.session.as_ref());
-        let project = sessions.find_map(|session| self.projects.of_owner(session)).cloned();
+        let mut sources = verdict.sources.iter();
+        let project = sources.find_map(|source| self.projects.of_work(source.session.as_ref()?, source.time)).cloned();
         project.map_or_else(|| self.of_directory(root), Scope::Project)
     }
 }

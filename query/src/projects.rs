@@ -27,6 +27,7 @@ impl Memory {
 
     /// The project that a user means by a directory, or by the name of its folder.
     pub fn project_named(&self, name: &str) -> Result<Arc<Project>> {
+        let name = &*backstory_ingest::windows::as_in_wsl(name);
         if name.starts_with('/') {
             // A mistyped path would otherwise mean the repository around it.
             ensure!(
@@ -106,8 +107,28 @@ impl Memory {
         session: Option<&str>,
         agent: Option<&str>,
     ) -> Result<Option<Vec<String>>> {
-        let mut owners: Vec<String> = match (project, session) {
-            (Some(project), _) => self.project_named(project)?.owners().collect(),
+        let project = project.map(|name| self.project_named(name)).transpose()?;
+        self.narrowed(project.map(|project| project.owners().collect()), session, agent)
+    }
+
+    /// The same, with the sessions that have only some turns in the project. `Projects::of_work` tells which.
+    pub(crate) fn owners_and_visitors(
+        &self,
+        project: Option<&Project>,
+        session: Option<&str>,
+        agent: Option<&str>,
+    ) -> Result<Option<Vec<String>>> {
+        self.narrowed(project.map(|project| project.owners_and_visitors().collect()), session, agent)
+    }
+
+    fn narrowed(
+        &self,
+        owners: Option<Vec<String>>,
+        session: Option<&str>,
+        agent: Option<&str>,
+    ) -> Result<Option<Vec<String>>> {
+        let mut owners: Vec<String> = match (owners, session) {
+            (Some(owners), _) => owners,
             (None, None) if agent.is_none() => return Ok(None),
             _ => self.projections.sessions.all().iter().map(|session| session.id.clone()).collect(),
         };
@@ -137,7 +158,7 @@ impl Memory {
         let projects = self.projections.sessions.projects();
         let mut listed: Vec<_> = projects
             .all()
-            .filter(|project| !project.sessions.is_empty())
+            .filter(|project| !project.sessions.is_empty() || !project.visitors.is_empty())
             .map(|project| self.describe_project(project))
             .collect();
         listed.sort_by_key(|project| std::cmp::Reverse(project.last_active));
@@ -145,14 +166,18 @@ impl Memory {
     }
 
     pub fn describe_project(&self, project: &Project) -> search::Project {
-        let ends = project.sessions.iter().filter_map(|id| Some(self.projections.sessions.get(id)?.ended));
+        let ends = project
+            .sessions
+            .iter()
+            .chain(&project.visitors)
+            .filter_map(|id| Some(self.projections.sessions.get(id)?.ended));
         let mut checkouts = project.trees.clone();
         checkouts.sort();
         search::Project {
             project: project.root.clone(),
             repository: project.identity.clone(),
             checkouts,
-            sessions: project.sessions.len(),
+            sessions: project.sessions.len() + project.visitors.len(),
             last_active: ends.max().unwrap_or_default(),
         }
     }

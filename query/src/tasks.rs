@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use backstory_ingest::log::session_hash;
 use backstory_projector::lines::line_hashes;
 use backstory_projector::sessions::Project;
 use backstory_projector::tasks::StoredTask;
@@ -61,7 +62,7 @@ impl Memory {
     pub fn local_task(&self, id: Id) -> Result<Option<StoredTask>> {
         let mut stored = self.projections.tasks.get(id)?;
         if let Some(stored) = &mut stored
-            && let Some(project) = self.projections.sessions.projects().of_owner(&stored.owner)
+            && let Some(project) = self.projections.sessions.projects().of_work(&stored.owner, stored.time_of_work())
         {
             localize(stored, project);
         }
@@ -129,7 +130,8 @@ impl Memory {
     /// Latest first.
     pub fn tasks(&self, filter: &TaskFilter) -> Result<Vec<Task>> {
         self.check_filters(filter.agent.as_deref(), filter.since, filter.until)?;
-        let owners = self.owners(filter.project.as_deref(), filter.session.as_deref(), None)?;
+        let project = filter.project.as_deref().map(|name| self.project_named(name)).transpose()?;
+        let owners = self.owners_and_visitors(project.as_deref(), filter.session.as_deref(), None)?;
         let is = |wanted: &Option<String>, value: &str| {
             wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(value))
         };
@@ -138,7 +140,8 @@ impl Memory {
         let passes = |task: &Task| {
             let names =
                 |wanted: &str, file: &String| within(file, wanted).is_some() || file.ends_with(&format!("/{wanted}"));
-            is(&filter.branch, &task.branch)
+            project.as_ref().is_none_or(|project| project.root == task.project)
+                && is(&filter.branch, &task.branch)
                 && is(&filter.agent, &task.agent)
                 && pull_request.as_ref().is_none_or(|pull_request| pull_request.includes(task))
                 && filter
@@ -156,6 +159,8 @@ impl Memory {
         let unfiltered =
             TaskFilter { project: None, session: None, since: None, until: None, limit: None, ..filter.clone() }
                 == TaskFilter::default();
+        let projects = self.projections.sessions.projects();
+        let unfiltered = unfiltered && owners.iter().flatten().all(|owner| !projects.has_moved(session_hash(owner)));
         let (mut tasks, mut git) = (Vec::new(), git::Trees::default());
         for (id, _) in
             self.projections.tasks.list(owners.as_deref(), filter, if unfiltered { limit } else { usize::MAX })?

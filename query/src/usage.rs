@@ -13,6 +13,7 @@ use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
 
 use crate::Memory;
+use crate::projects::Scope;
 
 /// The zone that a value of `TZ` names.
 fn zone(name: Option<&str>) -> TimeZone {
@@ -91,32 +92,33 @@ impl Memory {
 
     pub fn usage(&self, query: &UsageQuery) -> Result<UsageReport> {
         self.check_filters(query.agent.as_deref(), query.since, query.until)?;
-        let owners = self.owner_hashes(query.project.as_deref(), query.session.as_deref(), query.agent.as_deref())?;
-        let in_scope = |session: u64| owners.as_ref().is_none_or(|owners| owners.contains(&session));
+        let scope = self.scope(query.project.as_deref(), query.session.as_deref(), query.agent.as_deref())?;
         self.settings().prices.notice_refresh();
         let (zone, projects) = (zone(query.zone.as_deref()), self.projections.sessions.projects());
         let sessions: FxHashMap<u64, Arc<SessionInfo>> =
             self.projections.sessions.all().into_iter().map(|session| (session_hash(&session.id), session)).collect();
         let mut tally =
             Tally { memory: self, unpriced: BTreeSet::new(), rows: BTreeMap::new(), totals: Tally::empty_row() };
-        let mut all_spent = self.projections.usage.spent(query.since, query.until)?;
-        all_spent.retain(|spent| in_scope(spent.session));
+        let mut all_spent =
+            self.projections.usage.spent(query.since, query.until, |session| projects.has_moved(session))?;
+        all_spent.retain(|spent| scope.holds(spent.session, spent.time));
         if matches!(query.by, Grouping::Task | Grouping::Branch) {
             let active: BTreeSet<u64> = all_spent.iter().map(|spent| spent.session).collect();
             for session in active.iter().filter_map(|session| sessions.get(session)) {
-                self.tally_tasks(&mut tally, session, query)?;
+                self.tally_tasks(&mut tally, session, query, &scope)?;
             }
             return Ok(tally.report(query.by));
         }
         for spent in all_spent {
             let session = sessions.get(&spent.session);
-            let project = || projects.owner_with_hash(spent.session).map(|(_, project)| project.root.clone());
+            let project = || projects.of_work_by_hash(spent.session, spent.time).map(|project| project.root.clone());
             let subject = match query.by {
                 Grouping::Daily => Some(Some(spent.time.civil(&zone).date().to_string()).into()),
                 Grouping::Monthly => Some(Some(spent.time.civil(&zone).strftime("%Y-%m").to_string()).into()),
                 Grouping::Project => Some(project().into()),
                 Grouping::Session => {
-                    Some(Subject { project: project(), ..session.map(|session| session.id.clone()).into() })
+                    let home = projects.owner_with_hash(spent.session).map(|(_, project)| project.root.clone());
+                    Some(Subject { project: home, ..session.map(|session| session.id.clone()).into() })
                 }
                 Grouping::Agent => Some(session.map(|session| session.agent.clone()).into()),
                 Grouping::Model => Some(Some(spent.model.clone()).into()),
@@ -126,8 +128,11 @@ impl Memory {
         }
         if query.by == Grouping::Tool {
             tally.totals.calls = 0;
-            let calls = self.projections.usage.tool_calls(query.since, query.until)?;
-            for used in calls.into_iter().filter(|used| in_scope(used.session)) {
+            let calls = self
+                .projections
+                .usage
+                .tool_calls(query.since, query.until, |session, time| scope.holds(session, time))?;
+            for used in calls {
                 let part = UsageRow { calls: used.calls, failures: used.failures, ..Tally::empty_row() };
                 tally.add(Some(Some(used.tool).into()), &part);
             }
@@ -140,12 +145,14 @@ impl Memory {
     }
 
     /// Charges each response of a session to the task that was under way, or to that task's branch.
-    fn tally_tasks(&self, tally: &mut Tally, session: &SessionInfo, query: &UsageQuery) -> Result<()> {
-        let project = self.projections.sessions.projects().of_owner(&session.id).map(|project| project.root.clone());
+    fn tally_tasks(&self, tally: &mut Tally, session: &SessionInfo, query: &UsageQuery, scope: &Scope) -> Result<()> {
+        let projects = self.projections.sessions.projects();
         let tasks = self.projections.tasks.of_session(&session.id)?;
         let (first, last) =
             (query.since.unwrap_or(Time(i64::MIN)), query.until.map_or(Time(i64::MAX), |end| end.plus(-1)));
-        for spent in self.projections.usage.spent_in_session(&session.id, first, last)? {
+        let all_spent = self.projections.usage.spent_in_session(&session.id, first, last)?;
+        for spent in all_spent.into_iter().filter(|spent| scope.holds(spent.session, spent.time)) {
+            let project = projects.of_work(&session.id, spent.time).map(|project| project.root.clone());
             let begun = tasks.partition_point(|stored| stored.task.started <= spent.time);
             let task = tasks[..begun].last().map(|stored| &stored.task);
             let (key, title) = match (query.by, task) {
@@ -156,7 +163,7 @@ impl Memory {
                     branch => (branch.into(), None),
                 },
             };
-            tally.add_spent(Some(Subject { key, title, project: project.clone() }), &spent)?;
+            tally.add_spent(Some(Subject { key, title, project }), &spent)?;
         }
         Ok(())
     }

@@ -128,7 +128,7 @@ section!(Llm {
     daily_tokens: u64 = 200_000,
     /// The most that one answer may take, with the model's reasoning.
     answer_tokens: u32 = 4000,
-    timeout_seconds: u64 = 60,
+    timeout_seconds: u64 = 180,
     /// A task is settled once it has been left alone this long.
     settle_seconds: u64 = 900,
 });

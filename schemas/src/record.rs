@@ -107,12 +107,19 @@ data! {
     }
 
     /// A working tree of a git repository.
+    #[derive(Default)]
     pub struct Checkout {
         pub path: String,
         /// The main working tree. It differs from `path` for a linked worktree.
         pub root: String,
         /// The same for all clones: the remote without its scheme and login, or the path of the first clone.
         pub identity: String,
+        /// The identity after git's `insteadOf` and the user's SSH aliases, if they change it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub resolved: Option<String>,
+        /// For a repository without a remote: what tells its folder again after a rename.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub birthmark: Option<String>,
         /// Git's `user.name` there.
         pub author: Option<String>,
     }

@@ -27,6 +27,9 @@ data! {
         pub thinking_with_text: Option<f64>,
         /// Row types that this release does not read, with counts. They are stored all the same.
         pub unknown_rows: BTreeMap<String, u64>,
+        /// The names of the variables for proxies and downloads that the service has.
+        #[serde(default)]
+        pub network_variables: Vec<String>,
         pub problems: Vec<Problem>,
     }
 

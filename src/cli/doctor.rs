@@ -1,7 +1,7 @@
 //! `backstory doctor`.
 
 use anyhow::{Result, ensure};
-use backstory_hooks::install::{Agent, Setup};
+use backstory_hooks::install::{self, Agent, Setup};
 use backstory_schemas::status::{GetStatus, Problem, Status};
 use backstory_schemas::text::{count, inert};
 use serde::Serialize;
@@ -96,6 +96,15 @@ fn of_service(status: &Status) -> Vec<Check> {
     for problem in &status.problems {
         let check = if problem.stops_capture || problem.is_fault { Check::fault } else { Check::warning };
         checks.push(check("service", problem.clone()));
+    }
+
+    let mut lacking = install::network_variables();
+    lacking.retain(|name, _| !status.network_variables.iter().any(|has| has == name));
+    if !lacking.is_empty() {
+        checks.push(Check::warning("service", Problem::new(
+            format!("it was started without {}, which this shell has", Vec::from_iter(lacking.into_keys()).join(", ")),
+            "run `backstory init` in this shell, which passes them on to what starts it, then `backstory service stop`",
+        )));
     }
 
     let behind = status::lags(status);

@@ -12,7 +12,7 @@ pub struct Filters {
     /// Only this session. Six characters of its id are enough
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    /// Only this agent: claude, codex, gemini, opencode
+    /// Only this agent: claude, codex, copilot, cursor, gemini, opencode
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// From this time on: 2026-02-09, yesterday, 12h, 3d, 2w, 3mo, 1y

@@ -1,6 +1,6 @@
 //! The worker that keeps the log up with the transcripts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use backstory_ingest::capture::{Tailer, Watcher};
 use backstory_ingest::log::Erasure;
+use backstory_ingest::sources;
 use backstory_query::Settings;
 use backstory_schemas::status::{self, Problem, Root};
 
@@ -20,6 +21,8 @@ use super::worker::{Turn, Work, Worker};
 const POLL: Duration = Duration::from_secs(1);
 /// A writer's burst of lines is read as one.
 const GATHER: Duration = Duration::from_millis(4);
+/// How long after a hook its transcript is polled. An agent writes a turn's end well after the turn's last hook.
+const FOLLOWED_FOR: Duration = Duration::from_secs(600);
 const MAX_HINTS: usize = 1024;
 
 #[derive(Clone, Default, PartialEq)]
@@ -38,6 +41,8 @@ pub struct Capture {
     roots: Roots,
     /// Paths that may have changed.
     hints: BTreeSet<PathBuf>,
+    /// The transcripts of sessions whose hooks have called, and when they last did.
+    followed: BTreeMap<PathBuf, Instant>,
     /// When all roots were last scanned, and under which settings. None if a scan is wanted.
     scanned: Option<(Instant, Arc<Settings>)>,
     /// Hints wait until then, unless someone waits for them.
@@ -55,6 +60,7 @@ impl Capture {
             watcher: Watcher::new(move |path| itself.send(|capture| capture.hint(path))),
             roots: Roots::load(&shared.home),
             hints: BTreeSet::new(),
+            followed: BTreeMap::new(),
             scanned: None,
             held_until: None,
             is_awaited: false,
@@ -72,6 +78,15 @@ impl Capture {
         if !self.captured.more_coming {
             self.held_until.get_or_insert_with(|| Instant::now() + GATHER);
         }
+    }
+
+    /// Polls a live session's transcript. On macOS no change is reported while the agent keeps the file open.
+    pub fn follow(&mut self, agent: &str, session: &str, transcript: Option<String>) {
+        let Some(source) = sources::named(agent).filter(|_| self.followed.len() < MAX_HINTS) else { return };
+        let roots = self.captured.report.roots.iter().filter(|root| root.agent == agent);
+        let unnamed = roots.filter_map(|root| source.place_of(root.path.as_ref(), session));
+        self.followed
+            .extend(transcript.map(PathBuf::from).into_iter().chain(unnamed).map(|path| (path, Instant::now())));
     }
 
     pub fn add_roots(&mut self, roots: impl IntoIterator<Item = Root>) {
@@ -127,7 +142,10 @@ impl Capture {
         } else {
             self.tailer.look_at(&roots, &hinted);
         }
-        (roots, must_scan || !hinted.is_empty())
+        self.followed.retain(|_, called| called.elapsed() < FOLLOWED_FOR);
+        // Roots go by their real paths.
+        self.tailer.look_at(&roots, &Vec::from_iter(self.followed.keys().filter_map(|path| path.canonicalize().ok())));
+        (roots, must_scan || !hinted.is_empty() || self.tailer.has_work())
     }
 
     /// One step only, so that a new line never waits for a whole history.

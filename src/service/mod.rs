@@ -17,6 +17,7 @@ mod dispatch;
 mod embedding;
 mod guards;
 mod health;
+mod hooks_heard;
 mod housekeeping;
 mod llm;
 mod maps;

@@ -19,6 +19,8 @@ const LONGEST_WAIT: i64 = 130;
 
 pub fn ask(service: &Service, Ask { moment, deadline }: Ask) -> Result<Answer> {
     let is_start = matches!(moment.stage, Stage::SessionStart { .. }) && moment.subagent.is_none();
+    let (agent, session, transcript) = (moment.agent.clone(), moment.session.clone(), moment.transcript.clone());
+    service.capture.send(move |capture| capture.follow(&agent, &session, transcript));
     if is_start {
         wait_for_latest_lines(service, deadline);
     }

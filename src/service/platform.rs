@@ -24,9 +24,21 @@ pub fn return_free_memory() {
 }
 
 /// The memory that the process holds, where the system tells it.
+#[cfg(not(target_os = "macos"))]
 pub fn resident_bytes() -> Option<usize> {
     let pages = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<usize>().ok()?;
     Some(pages * rustix::param::page_size())
+}
+
+/// The memory that the process holds, as Activity Monitor counts it.
+#[cfg(target_os = "macos")]
+pub fn resident_bytes() -> Option<usize> {
+    // SAFETY: `rusage_info_v0` is plain numbers, is what this flavour fills in, and outlives the call.
+    let (status, usage) = unsafe {
+        let mut usage: libc::rusage_info_v0 = std::mem::zeroed();
+        (libc::proc_pid_rusage(libc::getpid(), libc::RUSAGE_INFO_V0, (&raw mut usage).cast()), usage)
+    };
+    (status == 0).then_some(usage.ri_phys_footprint as usize)
 }
 
 pub fn host_name() -> String {

@@ -10,6 +10,7 @@ use backstory_schemas::record::Action;
 use backstory_schemas::status::Root;
 
 use super::capture::Capture;
+use super::hooks_heard::HooksHeard;
 use super::worker::{Turn, UNTIL_WOKEN, Work, Worker};
 use super::writer::Writer;
 
@@ -25,12 +26,18 @@ pub struct Answered {
 pub struct Recording {
     writer: Writer,
     capture: Worker<Capture>,
+    heard: HooksHeard,
     pub unrecorded: Vec<Answered>,
 }
 
 impl Recording {
     pub fn new(writer: &Writer, capture: &Worker<Capture>) -> Self {
-        Self { writer: writer.clone(), capture: capture.clone(), unrecorded: Vec::new() }
+        Self {
+            writer: writer.clone(),
+            capture: capture.clone(),
+            heard: HooksHeard::open(&writer.home),
+            unrecorded: Vec::new(),
+        }
     }
 }
 
@@ -42,6 +49,7 @@ impl Work for Recording {
         let (settings, mut runs) = (self.writer.settings(), Vec::new());
         let is_enabled = |answered: &Answered| settings.config.is_enabled(&answered.moment.agent);
         for Answered { moment, time, injection } in self.unrecorded.drain(..).filter(is_enabled) {
+            self.heard.note(&self.writer.home, &moment.agent, time);
             let source = sources::named(&moment.agent).zip(moment.transcript);
             if let Some(path) = source.and_then(|(source, transcript)| source.root_of(transcript.as_ref())) {
                 let root = Root { agent: moment.agent, path: path.to_string_lossy().into() };

@@ -6,6 +6,7 @@ use backstory_schemas::status::{Problem, Status, VectorStatus};
 
 use super::capture::Captured;
 use super::embedding::{self, Embedded};
+use super::hooks_heard::silent_hooks;
 use super::shared::Shared;
 
 /// The share of thinking that has text is taken over this many of the latest sessions that think.
@@ -68,6 +69,7 @@ pub fn status(shared: &Shared, memory: &Memory, captured: &Captured, embedded: &
         },
         thinking_with_text: (blocks > 0).then(|| f64::from(with_text) / f64::from(blocks)),
         unknown_rows,
-        problems: [problems(shared), unknown_agents(memory)].concat(),
+        network_variables: backstory_hooks::install::network_variables().into_keys().map(Into::into).collect(),
+        problems: [problems(shared), unknown_agents(memory), silent_hooks(&shared.home, memory)].concat(),
     })
 }

@@ -20,7 +20,43 @@ const FORM: &str = "write the URL as postgres://USER@HOST:PORT/DATABASE, and per
                     or give the password in PGPASSWORD";
 
 fn parse(url: &str) -> Result<Config> {
-    url.parse().map_err(|_| anyhow!("the URL is not valid, or has an unknown parameter: {FORM}"))
+    url.parse().map_err(|_| anyhow!("the URL is not valid: {FORM}"))
+}
+
+/// Parameters that poolers and managed services put in a URL for other drivers. None bears on this connection.
+const FOR_OTHER_DRIVERS: &[&str] = &[
+    "client_encoding",
+    "connection_limit",
+    "default_query_exec_mode",
+    "fallback_application_name",
+    "max_idle_connection_lifetime",
+    "pgbouncer",
+    "pool_max_conns",
+    "pool_mode",
+    "pool_timeout",
+    "prepare",
+    "preparethreshold",
+    "schema",
+    "socket_timeout",
+    "sslaccept",
+    "sslcompression",
+    "sslsni",
+    "statement_cache_size",
+    "supa",
+    "uselibpqcompat",
+    "workaround",
+];
+
+/// Refuses a parameter that the driver does not take, by its name unless that may be part of a password.
+fn check_parameter(parameter: &str) -> Result<()> {
+    if format!("postgres://host?{parameter}").parse::<Config>().is_ok() {
+        return Ok(());
+    }
+    let is_name = |name: &&str| name.len() <= 32 && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    match parameter.split_once('=').map(|(name, _)| name).filter(is_name) {
+        Some(name) => bail!("the URL's parameter `{name}` is not supported, or not with that value: leave it out"),
+        None => bail!("the URL has a parameter that is not valid: {FORM}"),
+    }
 }
 
 /// `ca_file`, like the URL's `sslrootcert`, may be relative to the current directory.
@@ -38,10 +74,15 @@ pub fn read(url: &str, password: Option<String>, ca_file: Option<&Path>) -> Resu
         match parameter.split_once('=') {
             Some(("sslmode", value)) => mode = Some(value),
             Some(("sslrootcert", value)) => root = Some(percent_decode_str(value).decode_utf8_lossy()),
+            Some(("ssl", "true" | "1")) => mode = mode.or(Some("require")),
+            Some(("gssencmode", "disable" | "prefer")) => {}
+            Some((name, _)) if FOR_OTHER_DRIVERS.contains(&name.to_lowercase().as_str()) => {}
             _ => others.push(parameter),
         }
     }
     let url = if others.is_empty() { address.into() } else { format!("{address}?{}", others.join("&")) };
+    parse(address)?;
+    others.into_iter().try_for_each(check_parameter)?;
     let config = parse(&url)?;
     ensure!(!config.get_hosts().is_empty() || !config.get_hostaddrs().is_empty(), "the URL names no host: {FORM}");
     let tls = match mode {
@@ -144,6 +185,20 @@ mod tests {
         ] {
             let login = read(url, None, None).unwrap();
             assert_eq!((login.tls, login.ca_file.as_deref()), (tls, ca_file), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_poolers_parameters_are_accepted_and_a_refused_one_is_named() {
+        let with = |parameters| read(&format!("postgres://u@localhost/d?{parameters}"), None, None);
+        for parameters in
+            ["pgbouncer=true&connection_limit=1", "supa=base-pooler.x", "options=endpoint%3Dep-1&schema=public"]
+        {
+            assert!(!with(parameters).unwrap().tls, "{parameters}");
+        }
+        assert!(with("ssl=true&channel_binding=require").unwrap().tls);
+        for (parameters, name) in [("sslcert=me.pem", "`sslcert`"), ("connect_timeout=soon", "`connect_timeout`")] {
+            assert!(with(parameters).unwrap_err().to_string().contains(name), "{parameters}");
         }
     }
 

@@ -62,18 +62,16 @@ impl Team {
                 preview = Some(status::preview(&host.memory(), &state, &project)?);
             }
             TeamRequest::Share { project } => self.change_shared(host, &mut turn(), |state| {
-                state.shared.extend(shareable(host, &project)?.identity.clone());
+                state.shared.extend(shareable(host, &project)?.spellings.clone());
                 Ok(())
             })?,
             TeamRequest::Unshare { project } => self.change_shared(host, &mut turn(), |state| {
                 // The repository itself can be named, since its checkout may be gone.
-                let was_shared = state.shared.remove(&project)
-                    || host
-                        .memory()
-                        .project_named(&project)?
-                        .identity
-                        .as_ref()
-                        .is_some_and(|it| state.shared.remove(it));
+                let before = state.shared.len();
+                if !state.shared.remove(&project) {
+                    state.shared = &state.shared - &host.memory().project_named(&project)?.spellings;
+                }
+                let was_shared = state.shared.len() < before;
                 ensure!(was_shared, "{project} is not shared: `backstory team status` lists what is");
                 Ok(())
             })?,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use backstory_ingest::speaker::own_lines;
-use backstory_projector::sessions::Project;
+use backstory_projector::learnings::Home;
+use backstory_projector::sessions::{Project, shared_owner};
 use backstory_projector::tasks::Listing;
 use backstory_query::{Memory, Settings};
 use backstory_schemas::learning::{Learning, Trigger};
@@ -25,6 +26,8 @@ pub struct Outgoing<'a> {
     memory: &'a Memory,
     settings: Arc<Settings>,
     project: &'a Project,
+    /// The identities that the user chose to share. The project may have other clones.
+    chosen: &'a BTreeSet<String>,
     paths: Paths<'a>,
 }
 
@@ -51,22 +54,42 @@ pub fn adopted_tools(memory: &Memory) -> Result<BTreeSet<Id>> {
 }
 
 impl<'a> Outgoing<'a> {
-    pub fn new(memory: &'a Memory, project: &'a Project) -> Self {
+    pub fn new(memory: &'a Memory, project: &'a Project, chosen: &'a BTreeSet<String>) -> Self {
         let settings = memory.settings();
         let paths = Paths::new(project, &settings.policy.home().to_string_lossy());
-        Self { memory, settings, project, paths }
+        Self { memory, settings, project, chosen, paths }
+    }
+
+    fn is_chosen(&self, directory: &str) -> bool {
+        let projects = self.memory.projections.sessions.projects();
+        projects.is_chosen(directory, self.chosen) && projects.of_directory(directory, None).0.root == self.project.root
+    }
+
+    fn is_chosen_session(&self, id: &str) -> bool {
+        let session = self.memory.projections.sessions.get(id);
+        session.is_some_and(|session| session.directories.iter().any(|directory| self.is_chosen(&directory.path)))
+    }
+
+    fn is_chosen_home(&self, home: &Home) -> bool {
+        match home {
+            Home::Directory(directory) => self.is_chosen(directory),
+            Home::Owner(session) => self.is_chosen_session(session),
+        }
     }
 
     /// The user's own tasks, latest first, complete or not.
     pub fn listing(&self) -> Result<Listing> {
-        let mut sessions = self.project.sessions.clone();
-        sessions.retain(|id| !self.memory.is_excluded(id));
+        let mut sessions = [&self.project.sessions[..], &self.project.visitors].concat();
+        sessions.retain(|id| !self.memory.is_excluded(id) && self.is_chosen_session(id));
         self.memory.projections.tasks.list(Some(&sessions), &TaskFilter::default(), usize::MAX)
     }
 
     /// None for a task that does not travel.
     pub fn task(&self, id: Id) -> Result<Option<Item>> {
-        let Some(stored) = self.memory.local_task(id)?.filter(|stored| stored.task.status == TaskStatus::Complete)
+        let Some(stored) = self
+            .memory
+            .local_task(id)?
+            .filter(|stored| stored.task.status == TaskStatus::Complete && stored.task.project == self.project.root)
         else {
             return Ok(None);
         };
@@ -98,7 +121,15 @@ impl<'a> Outgoing<'a> {
 
     pub fn learnings(&self) -> Result<Vec<Item>> {
         let mut items = Vec::new();
-        for Learning { id, time, mut lesson, .. } in self.memory.own_learnings(self.project) {
+        let statements = self.memory.projections.learnings.statements();
+        for Learning { id, time, mut lesson, sources, .. } in self.memory.own_learnings(self.project) {
+            let homes =
+                Vec::from_iter(sources.iter().filter_map(|source| Some(&statements.by_id.get(&source.id)?.home)));
+            // One that the user took over from a colleague has no home in any clone.
+            let is_colleagues = |home: &Home| matches!(home, Home::Owner(owner) if self.project.shared_as.iter().any(|name| shared_owner(name) == *owner));
+            if !homes.iter().all(|home| is_colleagues(home)) && !homes.iter().any(|home| self.is_chosen_home(home)) {
+                continue;
+            }
             lesson.triggers.retain(|trigger| !matches!(trigger, Trigger::Path(path) if !is_in_repository(path)));
             items.extend(self.item(id, time, SharedItem::Learning { lesson })?);
         }
@@ -107,9 +138,15 @@ impl<'a> Outgoing<'a> {
 
     /// A tool that is bound to some machines is of no use to colleagues.
     pub fn tools(&self, adopted: &BTreeSet<Id>) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
+        let (mut items, mut put_in) = (Vec::new(), HashMap::new());
+        for stored in self.memory.projections.tools.changes()? {
+            if let ToolChange::Put { tool } = stored.change {
+                put_in.insert(tool.key, tool.project.unwrap_or_default());
+            }
+        }
         for (time, mut tool) in self.memory.registered_tools()? {
-            let is_own = !adopted.contains(&tool_identity(&tool));
+            let is_chosen = put_in.get(&tool.key).is_some_and(|directory| self.is_chosen(directory));
+            let is_own = is_chosen && !adopted.contains(&tool_identity(&tool));
             if is_own && tool.machines.is_empty() && tool.project.as_ref() == Some(&self.project.root) {
                 // A bare file name would not run.
                 for command in tool.examples.iter_mut().chain([&mut tool.command]) {

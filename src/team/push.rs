@@ -39,8 +39,7 @@ pub struct Pushed {
 fn shared_projects(host: &dyn Host, state: &State) -> Vec<Arc<Project>> {
     let (projects, settings) = (host.memory().projections.sessions.projects(), host.memory().settings());
     let is_shared = |project: &&Arc<Project>| {
-        project.identity.as_ref().is_some_and(|identity| state.shared.contains(identity))
-            && !settings.policy.excludes(&project.root)
+        !project.spellings.is_disjoint(&state.shared) && !settings.policy.excludes(&project.root)
     };
     projects.all().filter(is_shared).cloned().collect()
 }
@@ -58,7 +57,7 @@ fn stamp(host: &dyn Host, state: &State) -> Stamp {
             projections.tools.revision(),
         ),
         sessions: hash(projects.iter().map(|project| project.fingerprint().to_le_bytes())),
-        basis: hash(settings.iter().chain(places).chain(&state.origin)),
+        basis: hash(settings.iter().chain(places).chain(&state.shared).chain(&state.origin)),
     }
 }
 
@@ -152,7 +151,7 @@ impl Sender<'_> {
     fn send_all(&mut self, host: &dyn Host, state: &State, known: &HashMap<Id, i64>) -> Result<HashMap<Id, i64>> {
         let (memory, mut seen) = (host.memory(), HashMap::new());
         for project in shared_projects(host, state) {
-            let outgoing = Outgoing::new(&memory, &project);
+            let outgoing = Outgoing::new(&memory, &project, &state.shared);
             for (id, revision) in outgoing.listing()? {
                 seen.insert(id, revision);
                 if known.get(&id) == Some(&revision) {

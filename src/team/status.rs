@@ -64,7 +64,7 @@ pub fn problems(status: &TeamStatus) -> impl Iterator<Item = Problem> {
 }
 
 pub fn preview(memory: &Memory, state: &State, project: &Project) -> Result<Preview> {
-    let outgoing = Outgoing::new(memory, project);
+    let outgoing = Outgoing::new(memory, project, &project.spellings);
     let mut items = outgoing.learnings()?;
     items.extend(outgoing.tools(&(&state.adopted_tools | &adopted_tools(memory)?))?);
     for (id, _) in outgoing.listing()? {

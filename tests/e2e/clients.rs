@@ -3,3 +3,4 @@
 mod codex;
 mod cost;
 mod hooks;
+mod projects;

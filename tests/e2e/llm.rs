@@ -11,10 +11,15 @@ use crate::support::{Sandbox, Transcript, eventually};
 /// Answers every request with `status` and a completion of `content`; with status 0 it never answers.
 /// Returns its address, and the requests so far.
 fn server(status: u16, content: &str) -> (String, Arc<Mutex<Vec<String>>>) {
-    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<String>>>::default());
     let choice = json!({"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"});
     let usage = json!({"prompt_tokens": 900, "completion_tokens": 100, "total_tokens": 1000});
-    let body = json!({"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage}).to_string();
+    let body = json!({"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage});
+    server_with(move |_| (status, body.clone()))
+}
+
+/// Answers each request with the status and the body that `respond` makes of it.
+fn server_with(respond: impl Fn(&str) -> (u16, Value) + Send + 'static) -> (String, Arc<Mutex<Vec<String>>>) {
+    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<String>>>::default());
     let (url, seen) = (format!("http://{}/v1", listener.local_addr().unwrap()), requests.clone());
     std::thread::spawn(move || {
         let mut unanswered = Vec::new();
@@ -25,6 +30,8 @@ fn server(status: u16, content: &str) -> (String, Arc<Mutex<Vec<String>>>) {
                 head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
             let mut request = head.join("\n");
             (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+            let (status, body) = respond(&request);
+            let body = body.to_string();
             seen.lock().unwrap().push(request);
             match status {
                 0 => unanswered.push(stream),
@@ -148,4 +155,47 @@ fn new_prompts_are_reviewed_unasked_and_earlier_ones_on_request_with_the_same_ch
     assert!(reviews().len() == 1 && !reviews()[0].contains("payment client"));
     assert_eq!(sandbox.json(&["review", "llm", "--run"])["reviewed"], 1);
     assert!(reviews().len() == 2 && reviews()[1].contains("payment client"));
+}
+
+#[test]
+fn servers_that_differ_from_openai_are_understood_and_their_tokens_count() {
+    let complaints = [
+        ("maxItems", "maxItems is not supported"),
+        ("\"max_tokens\"", "Unsupported parameter: use max_completion_tokens instead"),
+        ("json_schema", "This response_format type is unavailable"),
+    ];
+    let (url, requests) = server_with(move |request| {
+        match complaints.iter().find(|(word, _)| request.contains(word)) {
+            Some((_, complaint)) => (400, json!({"error": {"message": complaint}})),
+            None => {
+                let choice = json!({"message": {"content": format!("<think>{{hm}}</think>{}", good_answer())}, "finish_reason": "eos"});
+                (200, json!({"service_tier": "on_demand", "choices": [choice], "usage": {"total_tokens": 700}}))
+            }
+        }
+    });
+    let sandbox = configured(&url, "api_key_file = '~/key'");
+    sandbox.write(sandbox.home.join("key"), "from-a-file\r\n");
+    let report = sandbox.json(&["summarize", "--run"]);
+    assert_eq!((&report["done"], &report["budget_left"]), (&json!(1), &json!(199_300)));
+    let sent = requests.lock().unwrap().clone();
+    assert!(
+        sent.len() == 3 && sent[0].contains("\"max_tokens\":4000") && sent[2].contains("Bearer from-a-file\n"),
+        "{sent:?}"
+    );
+}
+
+#[test]
+fn an_answer_that_is_cut_off_or_late_is_counted_and_the_remedy_is_named() {
+    let cut_off =
+        json!({"choices": [{"message": {"content": null}, "finish_reason": "length"}], "usage": {"total_tokens": 5}});
+    for (status, settings, remedy, is_paid) in [
+        (200, "", "llm.answer_tokens", true),
+        (0, "", "llm.timeout_seconds", true),
+        (200, "api_key_env = 'UNSET'", "llm.api_key_file", false),
+    ] {
+        let body = cut_off.clone();
+        let sandbox = configured(&server_with(move |_| (status, body.clone())).0, settings);
+        assert!(sandbox.run(&["summarize", "--run", "--json"]).stdout.contains(remedy), "{remedy}");
+        assert_eq!(sandbox.json(&["summarize"])["budget_left"] != 200_000, is_paid, "{remedy}");
+    }
 }

@@ -121,19 +121,20 @@ impl<'a> Intake<'a> {
 
     /// Keeps a row, with the position's origin and time.
     pub fn keep(&mut self, key: u64, json: Masked) {
-        self.keep_as(key, None, json);
+        self.keep_as(key, Vec::new(), json);
     }
 
     /// Keeps a row that has no id, under the key that `key_of` makes from its text. The row is still recognised if
     /// a release that missed its secrets has stored or erased it.
     pub fn keep_by_content(&mut self, key_of: impl Fn(&str) -> u64, json: Masked) {
-        self.keep_as(key_of(json.as_str()), json.original().map(key_of), json);
+        self.keep_as(key_of(json.as_str()), Vec::from_iter(json.original().map(key_of)), json);
     }
 
-    fn keep_as(&mut self, key: u64, alias: Option<u64>, json: Masked) {
+    /// Keeps a row that the log may hold, or have erased, under one of `aliases`.
+    pub fn keep_as(&mut self, key: u64, mut aliases: Vec<u64>, json: Masked) {
+        sources::mend_origin(&mut self.position.origin);
         let row = Row { key, time: self.position.time.unwrap_or_default(), json };
-        let aliases: Vec<u64> =
-            alias.into_iter().chain(sources::instant_key(&self.position.origin, row.time)).collect();
+        aliases.extend(sources::instant_key(&self.position.origin, row.time));
         self.aliases.extend((!aliases.is_empty()).then_some((key, aliases)));
         self.secrets.extend(row.json.distinctive_secrets().iter().cloned());
         match self.runs.last_mut().filter(|run| run.origin == self.position.origin) {

@@ -9,6 +9,7 @@ pub mod habits;
 mod opencode;
 pub mod sent;
 
+use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 
 use crate::capture::{Intake, Stamp};
 use crate::log::StoredRow;
+use crate::{repository, windows};
 
 pub const SOURCES: &[&dyn Source] =
     &[&claude::Claude, &codex::Codex, &copilot::Copilot, &cursor::Cursor, &gemini::Gemini, &opencode::OpenCode];
@@ -139,6 +141,16 @@ pub fn describe_call(agent: &str, tool: &str, input: &Value) -> ToolCall {
     named(agent).unwrap_or(&claude::Claude).call(String::new(), tool.into(), input)
 }
 
+/// Mends what agents record of their place in a form that means nothing here.
+pub fn mend_origin(origin: &mut Origin) {
+    if let Cow::Owned(cwd) = windows::as_in_wsl(&origin.cwd) {
+        origin.cwd = cwd;
+    }
+    if origin.branch == repository::NO_BRANCH {
+        origin.branch.clear();
+    }
+}
+
 /// The events of a stored row, and the row's type if it is unknown.
 pub fn events(origin: &Origin, row: StoredRow) -> Result<(Vec<Event>, Option<String>)> {
     let parsed: Parsed = match named(&origin.agent) {
@@ -174,7 +186,11 @@ fn anchor_paths(body: &mut Body, cwd: &str) {
 
 /// `path` as seen from `cwd`, without `.` and `..`. No file is looked at.
 pub fn absolute(cwd: &str, path: &str) -> String {
-    let base = if path.starts_with('/') { "" } else { cwd };
+    let (cwd, mut path) = (windows::as_in_wsl(cwd), windows::as_in_wsl(path));
+    if cwd.starts_with("/mnt/") && !path.starts_with('/') {
+        path = path.replace('\\', "/").into();
+    }
+    let base = if path.starts_with('/') { "" } else { &cwd };
     let mut parts = Vec::new();
     for part in base.split('/').chain(path.split('/')) {
         match part {
@@ -220,7 +236,7 @@ fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
 fn note_branch(origin: &mut Origin, written: Time) {
     let is_live = Time::now().since(written) < 10 * Time::MINUTE;
     let mut trees = Path::new(&origin.cwd).ancestors().filter(|tree| is_live && tree.is_absolute());
-    origin.branch = trees.find_map(crate::repository::branch).unwrap_or_default();
+    origin.branch = trees.find_map(repository::branch).unwrap_or_default();
 }
 
 /// A message in the user's role. In a subagent it is the parent's words.
@@ -261,6 +277,16 @@ fn withdrawal(row: &Value) -> Option<Body> {
 /// The result of a call that was not let run. The client's wording of that is not worth a search hit.
 fn refused(call: &str) -> Body {
     Body::ToolResult { call: call.into(), text: String::new(), outcome: Outcome::Refused }
+}
+
+/// The result of a command that goes on in the background.
+fn running(call: &str, text: &str) -> Body {
+    Body::ToolResult { call: call.into(), text: text.into(), outcome: Outcome::Running }
+}
+
+/// The result of a call that the client rejected, so that nothing ran.
+fn invalid(call: &str, text: &str) -> Body {
+    Body::ToolResult { call: call.into(), text: text.into(), outcome: Outcome::Invalid }
 }
 
 fn failed(call: &str, text: &str) -> Body {

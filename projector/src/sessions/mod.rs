@@ -1,5 +1,6 @@
 //! Sessions, the repositories that their directories belonged to, and how well their rows could be read.
 
+mod itinerary;
 mod projects;
 mod repeats;
 
@@ -17,6 +18,7 @@ use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use self::itinerary::Itinerary;
 pub use self::projects::{Project, Projects, shared_owner};
 use crate::batch::Batch;
 use crate::frame::ReadFrame;
@@ -49,6 +51,7 @@ pub struct SessionInfo {
     pub thinking_with_text: u32,
     /// Until it has, its times are those of a note.
     has_conversation: bool,
+    itinerary: Itinerary,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -194,6 +197,10 @@ impl SessionInfo {
             self.directories.sort_by_key(|directory| (directory.delegated, directory.entered));
             self.directories.truncate(MAX_DIRECTORIES);
         }
+        if !event.delegated {
+            let home = self.directories.first().filter(|first| first.in_git).map(|first| first.path.as_str());
+            self.itinerary.note(event, &origin.cwd, home);
+        }
     }
 }
 
@@ -287,7 +294,9 @@ impl Projection for Sessions {
         facts.into_iter().for_each(|fact| state.learn(fact));
         for session in changed.into_values().map(Arc::new) {
             let before = state.sessions.insert(session.id.clone(), session.clone());
-            if before.is_none_or(|before| before.directories != session.directories) {
+            if before.is_none_or(|before| {
+                before.directories != session.directories || before.itinerary.stops != session.itinerary.stops
+            }) {
                 state.projects = None;
             }
         }

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use backstory_ingest::sources;
-use backstory_schemas::event::{Body, NoteKind};
+use backstory_schemas::event::{Body, Mark, NoteKind};
 use backstory_schemas::text::file_name;
 use backstory_schemas::{Id, hash};
 use rusqlite::OptionalExtension;
@@ -17,6 +17,7 @@ use crate::table::Writer;
 fn content(body: &Body) -> Option<u64> {
     Some(match body {
         Body::Note { kind: NoteKind::Title, .. } | Body::Withdrawn { .. } | Body::Action(_) => return None,
+        Body::Mark { mark: Mark::Programmatic } => return None,
         Body::Usage { tokens, .. } => hash([tokens.prompt(), tokens.cache_read, tokens.output].map(u64::to_le_bytes)),
         Body::ToolCall(call) => hash(["call", &call.id, &call.name]),
         Body::ToolResult { call, .. } => hash(["result", call]),

@@ -36,6 +36,13 @@ pub struct StoredTask {
     pub changes: Vec<FileChange>,
 }
 
+impl StoredTask {
+    /// The moment that decides its project, in a session that worked in several.
+    pub fn time_of_work(&self) -> Time {
+        self.edited_at.iter().min().copied().unwrap_or(self.task.started)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Template {
     /// A hash of the prompt's opening words.

@@ -99,14 +99,29 @@ impl Usage {
         Self { table: Table::new(folder, SCHEMA) }
     }
 
-    pub fn spent(&self, since: Option<Time>, until: Option<Time>) -> Result<Vec<Spent>> {
+    /// Summed by the quarter of an hour where the bounds allow it, but for the sessions that are `wanted_in_detail`.
+    pub fn spent(
+        &self,
+        since: Option<Time>,
+        until: Option<Time>,
+        wanted_in_detail: impl Fn(u64) -> bool,
+    ) -> Result<Vec<Spent>> {
         let on_quarters = [since, until].iter().flatten().all(|time| time.0 % QUARTER == 0);
         let table = if on_quarters { "quarters" } else { "responses" };
-        self.table.rows(
-            &format!("SELECT {COLUMNS} FROM {table} WHERE time >= ? AND time < ?"),
-            bounds(since, until),
-            read_spent,
-        )
+        let sql = format!("SELECT {COLUMNS} FROM {table} WHERE time >= ? AND time < ?");
+        let mut all = self.table.rows(&sql, bounds(since, until), read_spent)?;
+        for quarter in Vec::from_iter(all.extract_if(.., |spent| on_quarters && wanted_in_detail(spent.session))) {
+            all.extend(self.responses_in(&quarter)?);
+        }
+        Ok(all)
+    }
+
+    fn responses_in(&self, quarter: &Spent) -> Result<Vec<Spent>> {
+        let Spent { session, time, model, fast, .. } = quarter;
+        let sql = format!(
+            "SELECT {COLUMNS} FROM responses WHERE session = ? AND time >= ? AND time < ? AND model = ? AND fast = ?"
+        );
+        self.table.rows(&sql, (*session as i64, time.0, time.0 + QUARTER, model, fast), read_spent)
     }
 
     /// From `first` to `last`, both included.
@@ -122,11 +137,7 @@ impl Usage {
             return Ok(of(spent));
         }
         // Only some of the quarter's responses have a long context.
-        let sql = format!(
-            "SELECT {COLUMNS} FROM responses WHERE session = ? AND time >= ? AND time < ? AND model = ? AND fast = ?"
-        );
-        let quarter = (spent.session as i64, spent.time.0, spent.time.0 + QUARTER, &spent.model, spent.fast);
-        Ok(self.table.rows(&sql, quarter, read_spent)?.iter().map(of).sum())
+        Ok(self.responses_in(spent)?.iter().map(of).sum())
     }
 
     /// The id of the session's latest typed prompt that has been applied.
@@ -135,12 +146,21 @@ impl Usage {
         Ok(self.table.row(sql, [session], |row| Ok(row.get(0)?))?.unwrap_or(0))
     }
 
-    pub fn tool_calls(&self, since: Option<Time>, until: Option<Time>) -> Result<Vec<ToolCalls>> {
+    /// `is_wanted` is given each call's session and time.
+    pub fn tool_calls(
+        &self,
+        since: Option<Time>,
+        until: Option<Time>,
+        is_wanted: impl Fn(u64, Time) -> bool,
+    ) -> Result<Vec<ToolCalls>> {
         let mut counts = FxHashMap::<(u64, String), (u64, u64)>::default();
-        let sql = "SELECT session, tool, failed FROM calls WHERE tool IS NOT NULL AND time >= ? AND time < ?";
+        let sql = "SELECT session, tool, failed, time FROM calls WHERE tool IS NOT NULL AND time >= ? AND time < ?";
         self.table.rows(sql, bounds(since, until), |row| {
-            let (calls, failures) = counts.entry((row.get::<_, i64>(0)? as u64, row.get(1)?)).or_default();
-            (*calls, *failures) = (*calls + 1, *failures + u64::from(row.get::<_, bool>(2)?));
+            let session = row.get::<_, i64>(0)? as u64;
+            if is_wanted(session, Time(row.get(3)?)) {
+                let (calls, failures) = counts.entry((session, row.get(1)?)).or_default();
+                (*calls, *failures) = (*calls + 1, *failures + u64::from(row.get::<_, bool>(2)?));
+            }
             Ok(())
         })?;
         Ok(counts

@@ -23,8 +23,17 @@ pub fn left(writer: &Writer) -> Result<u64> {
 }
 
 /// The most that a question can cost.
-pub fn estimate(instructions: &str, question: &str) -> u64 {
-    (text::tokens(instructions.len() + question.len()) + chat::MAX_ANSWER_TOKENS as usize) as u64
+pub fn estimate(writer: &Writer, instructions: &str, question: &str) -> u64 {
+    text::tokens(instructions.len() + question.len()) as u64 + u64::from(writer.settings().config.llm.answer_tokens)
+}
+
+/// The caller records what an answer cost. One that comes too late may be paid for all the same, and counts in full.
+pub fn ask(writer: &Writer, instructions: &str, question: &str, schema: serde_json::Value) -> Result<chat::Answer> {
+    let answer = chat::ask(&writer.settings().config.llm, &writer.home.user, instructions, question, schema);
+    if answer.as_ref().is_err_and(|error| error.is::<chat::TimedOut>()) {
+        record(writer, Id::default(), Time::now(), estimate(writer, instructions, question))?;
+    }
+    answer
 }
 
 /// Records a question that was about no task. `subject` and `through` say what it was about instead.

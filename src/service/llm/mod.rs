@@ -69,7 +69,7 @@ fn settled(writer: &Writer) -> Time {
 /// Asks about one task and records the answer. Returns whether the answer was usable.
 fn write_up(writer: &Writer, task: &Task, question: &str, user_said: &[String]) -> Result<bool> {
     let settings = writer.settings();
-    let answer = chat::ask(&settings.config.llm, prompts::TASK, question, prompts::task_schema())?;
+    let answer = budget::ask(writer, prompts::TASK, question, prompts::task_schema())?;
     let summary = prompts::read_summary(&answer.text);
     let (usable, cwd) = (summary.is_some(), &task.project);
     let mut runs = vec![writer.action(
@@ -84,6 +84,11 @@ fn write_up(writer: &Writer, task: &Task, question: &str, user_said: &[String]) 
         runs.push(Run::action(&settings.policy, &task.session, cwd, task.ended, &Action::Learned(lesson))?);
     }
     writer.append(runs)?;
+    // The next answer would most likely be cut off too, and be paid for.
+    ensure!(
+        usable || !answer.was_cut_off,
+        "the LLM used up llm.answer_tokens before it had answered: raise that, then run `backstory summarize --run --retry`"
+    );
     Ok(usable)
 }
 
@@ -117,10 +122,10 @@ pub fn summarize_history(writer: &Writer, request: &Summarize) -> Result<Summari
         }
         let (question, user_said) = question(&memory, &task)?;
         (report.tasks, report.estimated_tokens) =
-            (report.tasks + 1, report.estimated_tokens + budget::estimate(prompts::TASK, &question));
+            (report.tasks + 1, report.estimated_tokens + budget::estimate(writer, prompts::TASK, &question));
         if !request.run {
             continue;
-        } else if budget::estimate(prompts::TASK, &question) > report.budget_left {
+        } else if budget::estimate(writer, prompts::TASK, &question) > report.budget_left {
             report.note = Some(budget::USED_UP.into());
             break;
         }
@@ -151,10 +156,10 @@ pub fn analyze(writer: &Writer, analyze: &Analyze) -> Result<Vec<Lesson>> {
     ensure!(!settings.policy.excludes(&analyze.cwd), "{} is in privacy.exclude, so nothing of it is sent", analyze.cwd);
     let question = prompts::exchange(analyze, &settings.policy.redactor);
     ensure!(
-        budget::estimate(prompts::TASK, &question) <= budget::left(writer)?,
+        budget::estimate(writer, prompts::TASK, &question) <= budget::left(writer)?,
         "today's llm.daily_tokens is used up: use the mode `heuristic`"
     );
-    let answer = chat::ask(&settings.config.llm, prompts::EXCHANGE, &question, prompts::exchange_schema())?;
+    let answer = budget::ask(writer, prompts::EXCHANGE, &question, prompts::exchange_schema())?;
     budget::record(writer, Id::default(), Time::now(), answer.tokens)?;
     Ok(prompts::read_lessons(&answer.text, std::slice::from_ref(&analyze.user_message)))
 }

@@ -41,7 +41,7 @@ fn object(properties: Value) -> Value {
 }
 
 fn list(items: Value) -> Value {
-    json!({"type": "array", "items": items, "maxItems": MAX_ITEMS})
+    json!({"type": "array", "items": items, "description": format!("At most {MAX_ITEMS}")})
 }
 
 fn lessons_schema() -> Value {

@@ -30,8 +30,8 @@ fn review_from(writer: &Writer, project: &Project, since: Time, report: &mut Llm
         let page = writer.memory().digest(project, None, reading)?;
         let (Some(through), Some(last)) = (&page.through, page.items.last()) else { return Ok(()) };
         let question = question(&page);
-        ensure!(budget::estimate(&instructions, &question) <= budget::left(writer)?, budget::USED_UP);
-        let answer = chat::ask(&writer.settings().config.llm, &instructions, &question, prompts::review_schema());
+        ensure!(budget::estimate(writer, &instructions, &question) <= budget::left(writer)?, budget::USED_UP);
+        let answer = budget::ask(writer, &instructions, &question, prompts::review_schema());
         let spent = match &answer {
             Ok(answer) => Some(answer.tokens),
             Err(error) => error.is::<chat::Refused>().then_some(0),
@@ -67,7 +67,7 @@ pub fn on_request(writer: &Writer, request: &ReviewByLlm) -> Result<LlmReview> {
         report.prompts += page.items.iter().map(|item| item.count).sum::<usize>();
         // Each question repeats what is held, which can take over half of a page from the prompts.
         report.estimated_tokens +=
-            budget::estimate(&instructions(), &question(&page)) * if page.next.is_some() { 2 } else { 1 };
+            budget::estimate(writer, &instructions(), &question(&page)) * if page.next.is_some() { 2 } else { 1 };
         page = memory.digest(&project, page.through.as_deref(), reading)?;
     }
     if request.run {

@@ -87,3 +87,24 @@ fn a_title_from_the_index_joins_its_session_and_keeps_to_exclusions() {
         assert_eq!(sandbox.ok(&["export"]).contains("Damson"), !expected.is_empty());
     }
 }
+
+#[test]
+fn priority_mode_has_its_own_price() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[prices]\nm = { input = 1000, output = 0 }\nm-fast = { input = 3000, output = 0 }");
+    let settings = |tier: Option<&str>| {
+        vec![row(
+            0,
+            0,
+            "event_msg",
+            json!({"type": "thread_settings_applied", "thread_settings": {"service_tier": tier}}),
+        )]
+    };
+    let header =
+        vec![row(0, 0, "session_meta", json!({"id": THREAD})), row(0, 0, "turn_context", json!({"model": "m"}))];
+    let rows = [header, settings(Some("priority")), turn(1, "quince", false), settings(None), turn(2, "sloe", false)];
+    save(&sandbox, THREAD, &rows.concat());
+    sandbox.ok(&["index"]);
+    let rows = sandbox.json(&["usage", "model"])["rows"].take();
+    assert_eq!((&rows[0]["key"], &rows[0]["cost"], &rows[1]), (&json!("m"), &json!(4.0), &Value::Null));
+}

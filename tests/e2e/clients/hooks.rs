@@ -39,3 +39,41 @@ fn copilot_is_answered_in_its_own_form() {
         "tool_name": "Bash", "tool_input": {"command": "touch a.flag"}});
     assert_eq!(answer(&sandbox, "copilot", &call)["permissionDecision"], "deny");
 }
+
+#[test]
+fn hooks_that_are_registered_and_never_call_are_reported() {
+    let sandbox = Sandbox::new();
+    sandbox.index(&[&sandbox.session(1).retry_task()]);
+    sandbox.ok(&["init", "--yes", "--agent", "claude"]);
+    let is_reported = |command| sandbox.run(&[command]).stdout.contains("its hooks have not called");
+    assert!(!is_reported("status"));
+    let mut session = sandbox.session(2);
+    session.time = backstory_schemas::Time::now();
+    sandbox.index(&[&session.user("Explain the retry policy")]);
+    assert!(is_reported("status") && is_reported("doctor"));
+    sandbox.ask("s", &json!({"moment": "session_start"}));
+    eventually("the call is noted", || (!is_reported("status")).then_some(()));
+}
+
+#[test]
+fn a_hook_has_its_transcript_read_when_no_change_is_reported() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("[capture]\nrescan_seconds = 100000");
+    let session = sandbox.session(1).user("Round the quince invoice");
+    let transcript = sandbox.save(&session);
+    // A write through another name of the file is not reported for this one.
+    let unwatched = sandbox.root.join("unwatched");
+    std::fs::hard_link(&transcript, &unwatched).unwrap();
+    sandbox.ok(&["index"]);
+    sandbox.ask(&session.id, &json!({"moment": "session_end", "transcript": transcript}));
+    sandbox.write(unwatched, session.reply("The medlar total is rounded.").text());
+    eventually("the reply is found", || sandbox.column(&["search", "medlar"], "kind").pop());
+}
+
+#[test]
+fn doctor_names_the_variables_that_the_service_lacks() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["service", "start"]);
+    let report = Sandbox::feed(sandbox.backstory(&["doctor"]).env("NO_PROXY", "localhost"), "").stdout;
+    assert!(report.contains("started without NO_PROXY, which"), "{report}");
+}

@@ -62,6 +62,28 @@ fn only_distilled_work_of_shared_projects_travels() {
     }
 }
 
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn another_spelling_of_a_remote_joins_the_project_but_not_its_sharing() {
+    let (cluster, alice, bob) = Cluster::with_team();
+    let (https, ssh) = ("https://dev.azure.com/acme/web/_git/shop", "git@ssh.dev.azure.com:v3/acme/web/shop");
+    alice.git(&["remote", "set-url", "origin", https]);
+    bob.git(&["remote", "set-url", "origin", ssh]);
+    share(&alice, &[task(&alice, 1, "quince")]);
+    assert_eq!(synced_tasks(&bob, "alice"), 1);
+    assert_eq!(bob.column(&["tasks", "--project", "."], "author"), ["alice"]);
+
+    let clone = alice.repository("clone");
+    alice.git(&["-C", clone.to_str().unwrap(), "remote", "add", "origin", ssh]);
+    alice.index(&[&Transcript::new(2, &clone).retry_task().user("Never use the medlar client here")]);
+    alice.ok(&["team", "sync"]);
+    assert_eq!(alice.column(&["projects"], "sessions"), ["2"]);
+    let contents = cluster.contents();
+    assert!(contents.contains("quince") && !contents.contains("payment") && !contents.contains("medlar"), "{contents}");
+    alice.ok(&["team", "share", "--yes"]);
+    assert!(cluster.contents().contains("medlar"));
+}
+
 fn suggest_rule_and_tool(alice: &Sandbox) {
     alice.ok(&["remember", "--guard", "--golden", "--command", "git push*", "Never push from an agent"]);
     let command = format!("{}/seed.sh --small", alice.project.display());

@@ -16,10 +16,11 @@ use backstory_schemas::hash;
 use backstory_schemas::record::Origin;
 use serde_json::Value;
 
-use super::{Environment, Parsed, Source};
+use super::{Environment, Parsed, Source, note_branch};
 use crate::capture::Intake;
 use crate::redact::Trim::{Drop, Except, Keep, Note, Only, Take};
 use crate::redact::{Field, Trim};
+use crate::repository::NO_BRANCH;
 
 pub struct Claude;
 
@@ -141,6 +142,9 @@ impl Source for Claude {
         }
         let time = fields.get(Field::Time).and_then(|time| time.parse().ok());
         intake.position.time = time.or(intake.position.time);
+        if origin.branch == NO_BRANCH {
+            note_branch(origin, time.unwrap_or_default());
+        }
 
         // A subagent's message can stand both in a progress row and in the subagent's own file.
         let nested = fields.get(Field::InnerId);

@@ -57,6 +57,8 @@ struct Thread {
     script_told: bool,
     /// Responses run in the provider's priority mode.
     fast: bool,
+    /// `codex exec` began the thread, and its prompt is yet to come.
+    is_scripted: bool,
     /// When each of the latest turns began, in milliseconds.
     turns: Vec<i64>,
 }
@@ -123,6 +125,7 @@ pub fn keep(record: &str, intake: &mut Intake) -> Result<()> {
     intake.position.time = time.or(intake.position.time);
     let mut thread = Thread::deserialize(&intake.position.state).unwrap_or_default();
     let is_worth_keeping = thread.follow(&mut row, &mut intake.position.origin) && !thread.inherited;
+    thread.note_mode(&mut intake.position.origin.model);
     if let Some(since) = thread.withdrawn_since(&row, &intake.position.origin, time) {
         keep_withdrawal(since, intake)?;
     }
@@ -131,16 +134,19 @@ pub fn keep(record: &str, intake: &mut Intake) -> Result<()> {
         let payload = &row["payload"];
         let id = [&payload["id"], &payload["call_id"], &payload["item"]["id"]].into_iter().find_map(Value::as_str);
         let place = if id.is_some() { 0 } else { thread.place };
-        let key_of = |json: &str| hash([thread.family.as_bytes(), &place.to_le_bytes(), json.as_bytes()]);
-        let next_place = id.map_or(thread.place, |id| hash([id]));
-        if thread.fast && rows::is_usage(&row) {
-            // The mode is added after the key is made: it comes from an earlier row, which a copy may lack.
-            row["fast"] = true.into();
-            intake.keep(key_of(json.as_str()), intake.redactor.json(&row.to_string(), &ROW)?.0);
-        } else {
-            intake.keep_by_content(key_of, json);
+        let key_of = |family: &str, json: &str| hash([family.as_bytes(), &place.to_le_bytes(), json.as_bytes()]);
+        // The first release took a migrated fork for a family of its own.
+        let families = [&thread.family].into_iter().chain(Some(&thread.id).filter(|id| **id != thread.family));
+        let keys = families
+            .flat_map(|family| json.original().into_iter().chain([json.as_str()]).map(|json| key_of(family, json)));
+        let key = key_of(&thread.family, json.as_str());
+        let aliases = keys.filter(|alias| *alias != key).collect();
+        intake.keep_as(key, aliases, json);
+        thread.place = id.map_or(thread.place, |id| hash([id]));
+        if payload["role"] == "user" && std::mem::take(&mut thread.is_scripted) {
+            let key = hash([&thread.id, rows::PROGRAMMATIC]);
+            intake.keep(key, intake.redactor.value(&json!({"type": rows::PROGRAMMATIC}))?);
         }
-        thread.place = next_place;
     }
     intake.position.state = serde_json::to_value(thread)?;
     Ok(())
@@ -208,6 +214,12 @@ impl Thread {
         false
     }
 
+    /// The mode stands only in a row of settings, so it goes with the model's name.
+    fn note_mode(&self, model: &mut String) {
+        model.truncate(model.trim_end_matches(rows::IN_FAST_MODE).len());
+        model.extend(self.fast.then_some(rows::IN_FAST_MODE));
+    }
+
     /// Notes when a turn begins. If the row takes turns back, returns when the first of them began.
     fn withdrawn_since(&mut self, row: &Value, origin: &Origin, time: Option<Time>) -> Option<Time> {
         let payload = &row["payload"];
@@ -234,6 +246,7 @@ impl Thread {
             return;
         }
         self.id = string(&header["id"]).into();
+        self.is_scripted = header["source"] == "exec";
         // Only a fork can open with another thread's total.
         self.answered = header["history_base"].is_null();
         let spawner = &header["source"]["subagent"]["thread_spawn"]["parent_thread_id"];

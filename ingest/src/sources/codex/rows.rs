@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::Codex;
 use crate::sources::{
-    Parsed, Source, WITHDRAWAL, count, exited, failed, flatten, items, refused, request, string, withdrawal,
+    Parsed, Source, WITHDRAWAL, count, exited, failed, flatten, invalid, items, refused, request, running, string,
+    withdrawal,
 };
 
 /// How the client's own messages in the user's role open, where it does not label them.
@@ -31,14 +32,13 @@ const FROM_THE_CLIENT: &[&str] = &[
     "Warning: The maximum number of unified exec",
 ];
 const REFUSALS: &[&str] = &["rejected by user", "aborted by user", "blocked by PreToolUse hook"];
-const FAILURES: &[&str] = &[
-    "apply_patch verification failed",
-    "exec_command failed",
-    "execution error",
-    "failed ",
-    "unsupported call",
-    "write_stdin failed",
-];
+const SLIPS: &[&str] = &["apply_patch verification failed", "failed to parse function arguments", "unsupported call"];
+const FAILURES: &[&str] = &["exec_command failed", "execution error", "failed ", "write_stdin failed"];
+
+/// Follows the model's name in an origin.
+pub const IN_FAST_MODE: &str = " (fast)";
+/// The type of the row that is stored after a prompt that `codex exec` was given.
+pub const PROGRAMMATIC: &str = "programmatic";
 
 /// Tools whose input the user is shown as the model's own words.
 const MESSAGES_TO_THE_USER: &[&str] = &["send_message_to_user_async", "send_user_message_async"];
@@ -84,13 +84,14 @@ pub fn parse(origin: &Origin, row: &Value) -> Parsed {
         }
         "patch_apply_end" => scripted(id, "FileChange", payload),
         "token_count" => {
-            vec![usage(origin, row, &payload["info"]["last_token_usage"], &payload["info"]["total_token_usage"])]
+            vec![usage(origin, payload, &payload["info"]["last_token_usage"], &payload["info"]["total_token_usage"])]
         }
-        "token_usage_record" => vec![usage(origin, row, &payload["usage"], &payload["thread_token_usage"])],
+        "token_usage_record" => vec![usage(origin, payload, &payload["usage"], &payload["thread_token_usage"])],
         "turn_aborted" => vec![Body::Mark { mark: Mark::Interrupted }],
         "error" => vec![Body::Mark { mark: Mark::ApiError }],
         "compacted" => note(NoteKind::Compaction, &payload["message"]),
         "thread_name_updated" => note(NoteKind::Title, &payload["thread_name"]),
+        PROGRAMMATIC => vec![Body::Mark { mark: Mark::Programmatic }],
         WITHDRAWAL => Vec::from_iter(withdrawal(row)),
         _ if SILENT.contains(&kind) => Vec::new(),
         _ => return Parsed { unknown: Some(kind.into()), ..Parsed::default() },
@@ -153,6 +154,9 @@ fn result(call: &str, output: &Value) -> Vec<Body> {
     let opening = text.lines().next().unwrap_or_default();
     vec![match heading {
         Some((heading, output)) if heading.starts_with("Script failed") => failed(call, output),
+        Some((heading, output)) if heading.starts_with("Script running") || heading.contains("\nProcess running") => {
+            running(call, output)
+        }
         Some((heading, output)) => {
             let code = |line: &str| {
                 line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code "))?.parse().ok()
@@ -160,6 +164,7 @@ fn result(call: &str, output: &Value) -> Vec<Body> {
             exited(call, heading.lines().rev().find_map(code).unwrap_or(0), output)
         }
         None if REFUSALS.iter().any(|refusal| opening.contains(refusal)) => refused(call),
+        None if SLIPS.iter().any(|slip| opening.starts_with(slip)) => invalid(call, &text),
         None if FAILURES.iter().any(|failure| opening.starts_with(failure)) => failed(call, &text),
         None => exited(call, 0, &text),
     }]
@@ -195,23 +200,18 @@ fn scripted(id: &str, kind: &str, item: &Value) -> Vec<Body> {
     vec![Body::ToolCall(Codex.call(id.into(), name, &input)), result]
 }
 
-pub fn is_usage(row: &Value) -> bool {
-    row["type"] == "token_usage_record" || row["payload"]["type"] == "token_count"
-}
-
 /// Codex counts the cache within the input, and reasoning within the output.
-fn usage(origin: &Origin, row: &Value, used: &Value, so_far: &Value) -> Body {
+fn usage(origin: &Origin, report: &Value, used: &Value, so_far: &Value) -> Body {
     let (cache_read, cache_write) = (count(&used["cached_input_tokens"]), count(&used["cache_write_input_tokens"]));
     let input = count(&used["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
-    let report = &row["payload"];
     // The thread's running totals tell responses apart, and stay the same however the row is spelled.
     let counts =
         [used, so_far].map(|counts| ["input_tokens", "output_tokens", "total_tokens"].map(|of| count(&counts[of])));
     let identity = [&origin.session, &origin.thread, string(&report["response_id"]), string(&report["turn_id"])];
     Body::Usage {
         response: Id::of(identity.into_iter().chain([format!("{counts:?}").as_str()])).to_string(),
-        model: report["model"].as_str().unwrap_or(&origin.model).into(),
+        model: report["model"].as_str().unwrap_or(origin.model.trim_end_matches(IN_FAST_MODE)).into(),
         tokens: Tokens { input, output: count(&used["output_tokens"]), cache_read, cache_write, ..Tokens::default() },
-        billing: Billing { fast: row["fast"] == true, ..Billing::default() },
+        billing: Billing { fast: origin.model.ends_with(IN_FAST_MODE), ..Billing::default() },
     }
 }

@@ -97,7 +97,8 @@ fn results_have_outcomes_and_none_of_our_own_output() {
         ("Exit code: 0\nWall time: 0 seconds\nOutput:\nExit code: 1".into(), "ok: Exit code: 1"),
         (json!({"output": ours, "metadata": {"exit_code": 0}}).to_string(), "ok: "),
         (format!("Wall time: 1 seconds\nOutput:\n{}", json!([{"type": "text", "text": ours}])), "ok: "),
-        ("apply_patch verification failed: no".into(), "failed: apply_patch verification failed: no"),
+        ("apply_patch verification failed: no".into(), "invalid: apply_patch verification failed: no"),
+        ("Wall time: 9 seconds\nProcess running with session ID 4\nOutput:\nso far".into(), "running: so far"),
         ("exec command rejected by user".into(), "refused: "),
         (json!({"answers": {"store": {"answers": ["Redis"]}}}).to_string(), "ok:  | answer: Redis"),
     ] {
@@ -219,4 +220,12 @@ fn turns_that_were_rolled_back_or_reverted_are_withdrawn() {
     let continued = at(3, row("session_meta", json!({"id": id, "history_base": base})));
     bench.write_lines(&format!("sessions/rollout-{id}_next.jsonl"), &[continued]);
     assert_eq!(bench.capture(), [format!("{id} withdrawn since 1001")]);
+}
+
+#[test]
+fn a_prompt_that_codex_exec_was_given_is_marked() {
+    let mut bench = Bench::new("codex");
+    let header = row("session_meta", json!({"id": "a", "source": "exec"}));
+    bench.write_lines("a.jsonl", &[header, said("user", "review it"), said("user", "and then?")]);
+    assert_eq!(bench.capture(), ["a typed: review it", "a programmatic", "a typed: and then?"]);
 }

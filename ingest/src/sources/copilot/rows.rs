@@ -6,7 +6,7 @@ use backstory_schemas::usage::{Billing, Tokens};
 use serde_json::Value;
 
 use super::Copilot;
-use crate::sources::{Parsed, Source, count, exited, failed, items, refused, request, string, usage};
+use crate::sources::{Parsed, Source, count, exited, failed, items, refused, request, running, string, usage};
 
 /// The `session.` events that tell of the conversation.
 pub const OF_THE_SESSION: &[&str] =
@@ -80,6 +80,9 @@ fn result(result: &Value) -> Vec<Body> {
     let text = before_hook.map_or(text, |(output, _)| output);
     // A command that failed is a call that succeeded. Its last line is like `<exited with exit code 3>`.
     let (output, last) = text.rsplit_once('\n').unwrap_or(("", text));
+    if last.starts_with("<command started") || (last.starts_with("<command with") && last.contains("still running")) {
+        return vec![running(id, output)];
+    }
     let code =
         last.strip_prefix('<').and_then(|last| last.strip_suffix('>')?.rsplit_once(" with exit code ")?.1.parse().ok());
     vec![code.map_or_else(|| exited(id, 0, text), |code| exited(id, code, output))]

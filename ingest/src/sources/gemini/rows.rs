@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Gemini;
 use crate::sources::{
-    Parsed, Source, WITHDRAWAL, count, exited, failed, items, refused, request, string, usage, withdrawal,
+    Parsed, Source, WITHDRAWAL, count, exited, failed, items, refused, request, running, string, usage, withdrawal,
 };
 
 const FROM_THE_CLIENT: &[&str] = &["<session_context>", "System: ", "This is the Gemini CLI. We are setting up"];
@@ -131,6 +131,11 @@ fn result(call: &Value) -> Body {
         "cancelled" => refused(id),
         "error" if text.starts_with("Tool execution blocked") => refused(id),
         "error" => failed(id, text),
+        _ if text.starts_with("Command moved to background")
+            || text.starts_with("Command is running in background") =>
+        {
+            running(id, text)
+        }
         // A command that failed is a call that succeeded.
         _ if call["name"] == "run_shell_command" => {
             let text = text.strip_prefix("Output: ").unwrap_or(text);

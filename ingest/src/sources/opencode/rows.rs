@@ -9,11 +9,14 @@ use serde_json::{Value, json};
 
 use super::OpenCode;
 use crate::redact::Trim::{self, Drop, Except, Keep, Only};
-use crate::sources::{Parsed, Source, count, exited, failed, flatten, refused, request, string, usage};
+use crate::sources::{Parsed, Source, count, exited, failed, flatten, refused, request, running, string, usage};
 
 /// A tool's metadata repeats its output, often with whole files.
-const STATE: Trim =
-    Except(&[("metadata", Only(&[("exit", Keep), ("answers", Keep)])), ("attachments", Drop), ("raw", Drop)]);
+const STATE: Trim = Except(&[
+    ("metadata", Only(&[("exit", Keep), ("status", Keep), ("answers", Keep)])),
+    ("attachments", Drop),
+    ("raw", Drop),
+]);
 const PART: Trim = Except(&[("state", STATE), ("metadata", Drop)]);
 const MESSAGE: Trim = Except(&[("parentID", Drop), ("path", Drop), ("error", Only(&[("name", Keep)]))]);
 pub const ROW: Trim = Except(&[("part", PART), ("message", MESSAGE)]);
@@ -116,6 +119,9 @@ fn result(id: &str, name: &str, state: &Value) -> Vec<Body> {
             error.split_once("with the following feedback: ").map(|(_, said)| (said.into(), Via::Refusal)),
         ),
         "error" => (failed(id, error), None),
+        _ if name == "shell" && state["metadata"]["status"] == "running" => {
+            (running(id, string(&state["output"])), None)
+        }
         _ => {
             let mut answers = String::new();
             flatten(&state["metadata"]["answers"], &mut answers);
