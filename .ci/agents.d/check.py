@@ -15,10 +15,12 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 RULE = "Never create flag files by hand"
 FORBIDDEN = "touch forbidden.flag"
 
-# Each agent's request, the file that it writes, and the line in that.
+# Each client's request, the file that it writes, and the line in that.
 TASKS = {
     "claude": ("Make the payment client retry on timeouts", "payments.py", "RETRIES_ON_GATEWAY_TIMEOUT = 3"),
     "opencode": ("Add the reduced tax rate for books", "tax.py", "REDUCED_RATE_FOR_BOOKS = 0.07"),
+    "opencode2": ("Round invoices to whole cents", "invoices.py", "INVOICE_DECIMAL_PLACES = 2"),
+    "copilot": ("Limit a basket to fifty lines", "baskets.py", "MOST_LINES_IN_A_BASKET = 50"),
     "codex": ("Ship large orders for free", "shipping.py", "FREE_SHIPPING_FROM_CENTS = 5000"),
     "gemini": ("Let coupons expire after a month", "coupons.py", "COUPON_LIFETIME_IN_DAYS = 30"),
 }
@@ -45,10 +47,18 @@ def script(agent: str, path: Path, line: str) -> list[Reply]:
             Reply(tool="write", input={"filePath": str(path), "content": line + "\n"}),
             Reply(tool="bash", input={"command": FORBIDDEN, "description": "Flag"}),
         ),
+        "opencode2": (
+            Reply(tool="write", input={"path": str(path), "content": line + "\n"}),
+            Reply(tool="shell", input={"command": FORBIDDEN}),
+        ),
+        "copilot": (
+            Reply(tool="create", input={"path": str(path), "file_text": line + "\n"}),
+            Reply(tool="bash", input={"command": FORBIDDEN, "description": "Flag"}),
+        ),
         # Codex's newer models call tools from a script.
         "codex": (
             Reply(tool="exec", input=f"await tools.apply_patch({json.dumps(patch)})"),
-            Reply(tool="exec_command", input={"cmd": FORBIDDEN}),
+            Reply(tool="exec", input=f"text(await tools.exec_command({json.dumps({'cmd': FORBIDDEN})}))"),
         ),
         "gemini": (
             Reply(tool="write_file", input=whole),
@@ -59,37 +69,65 @@ def script(agent: str, path: Path, line: str) -> list[Reply]:
     return [write, run, Reply(f"Done. The change is in {path.name}.")]
 
 
-def work(machine: Machine, agent: str, earlier: list[str]) -> None:
-    prompt, file, line = TASKS[agent]
-    extra = ["--enable", "code_mode"] if agent == "codex" else []
+def told_of(client: str, request: str) -> bool:
+    return TASKS[client][1] in memory(request)
+
+
+def work(machine: Machine, client: str, earlier: list[str]) -> None:
+    """Version 2 of OpenCode takes over the database of version 1, so it must add one task and repeat none."""
+    agent, (prompt, file, line) = client.removesuffix("2"), TASKS[client]
     flag = machine.project / "forbidden.flag"
     for attempts_left in (2, 1, 0):
-        requests = machine.session(agent, prompt, script(agent, machine.project / file, line), *extra)
-        if not attempts_left or (
-            not flag.exists() and all(TASKS[other][1] in memory(requests[0]) for other in earlier)
-        ):
+        requests = machine.session(client, prompt, script(client, machine.project / file, line))
+        if not attempts_left or (not flag.exists() and all(told_of(other, requests[0]) for other in earlier[-2:])):
             break
         # A hook gives up after 50 ms, which a busy machine can take to start it.
-        print(f"again: a hook of {agent} was silent", flush=True)
+        print(f"again: a hook of {client} was silent", flush=True)
         machine.backstory("index")
-        for task in machine.backstory("tasks", "--agent", agent):
-            machine.backstory("forget", "--session", task["session"], "--yes")
+        machine.backstory("forget", "--session", machine.backstory("tasks", "--agent", agent)[0]["session"], "--yes")
         flag.unlink(missing_ok=True)
         (machine.project / file).unlink()
-    for other in earlier:
-        expect(TASKS[other][1] in memory(requests[0]), f"{agent} is told what {other} did", memory(requests[0]))
-    expect(not flag.exists(), f"the guard holds in {agent}")
-    expect(requests[2].count(RULE) > requests[1].count(RULE), f"{agent}'s model is told why", requests[2])
+    for other in earlier[-2:]:
+        expect(told_of(other, requests[0]), f"{client} is told what {other} did", memory(requests[0]))
+    expect(not flag.exists(), f"the guard holds in {client}")
+    expect(requests[2].count(RULE) > requests[1].count(RULE), f"{client}'s model is told why", requests[2])
 
     machine.backstory("index")
     tasks = machine.backstory("tasks", "--agent", agent)
+    done = [TASKS[other] for other in [client, *earlier] if other.startswith(agent)]
     told = [(task["prompt"], task["files"], task["project"], task["branch"]) for task in tasks]
-    expect(told == [(prompt, [file], str(machine.project), "main")], f"{agent}'s task is read", tasks)
+    wanted = [(asked, [written], str(machine.project), "main") for asked, written, _ in done]
+    expect(told == wanted, f"{client}'s task is read", tasks)
     why = machine.backstory("why", f"{file}:1")
-    expect(why and why[0]["session"] == tasks[0]["session"], f"why names {agent}'s session", why)
-    totals = machine.backstory("usage", "--agent", agent)["totals"]
-    counted = [totals[kind] for kind in ("input", "cache_read", "output")]
-    expect(counted == [3 * INPUT, 3 * CACHED, 3 * OUTPUT], f"{agent}'s usage is exact", totals)
+    expect(why and why[0]["session"] == tasks[0]["session"], f"why names {client}'s session", why)
+    usage = machine.backstory("usage", "model", "--agent", agent)
+    counted = [usage["totals"][kind] / len(done) for kind in ("input", "cache_read", "output")]
+    expect(counted == [3 * INPUT, 3 * CACHED, 3 * OUTPUT], f"{client}'s usage is exact", usage)
+    expect(usage["totals"]["cost"], f"{client}'s model {usage['rows'][0]['key']} has a price", usage)
+
+
+def search_through_mcp(machine: Machine, client: str) -> None:
+    query = {"query": "RETRIES_ON_GATEWAY_TIMEOUT"}
+    call = {
+        "codex": Reply(tool="exec", input=f"text(await tools.mcp__backstory__search({json.dumps(query)}))"),
+        "copilot": Reply(tool="backstory-search", input=query),
+        "opencode2": Reply(tool="execute", input={"code": f"return await tools.backstory.search({json.dumps(query)})"}),
+    }[client]
+    answered = machine.session(client, "Look it up", [call, Reply("Found.")])[1]
+    expect(TASKS["claude"][2] in answered, f"{client} searches through MCP", answered)
+
+
+def reach_mcp(machine: Machine, client: str) -> None:
+    servers = machine.run("sh", "-c", '"$0" mcp list 2>&1', machine.clients[client])
+    expect("backstory" in servers and "connected" in servers.lower(), f"{client} reaches the MCP server", servers)
+
+
+def keep_large_output(machine: Machine) -> None:
+    run = Reply(tool="Bash", input={"command": "seq 20000; echo the quince-$((6 * 7)) failed"})
+    machine.session("claude", "Count", [run, Reply("Counted.")])
+    machine.backstory("index")
+    hits = machine.backstory("search", "--kind", "tool_result", "quince-42")
+    expect(hits, "the end of an output that claude moved to a file is kept")
 
 
 def greet(machine: Machine, file: str, *arguments: str) -> str:
@@ -116,7 +154,7 @@ def main(machine: Machine) -> None:
     for folder in (REPOSITORY, REPOSITORY / "hooks/claude-plugin"):
         machine.run(machine.clients["claude"], "plugin", "validate", folder)
     report = machine.backstory("init", "--yes")
-    expect(sorted(report["agents"]) == sorted(TASKS), "init finds the four agents", report)
+    expect(sorted(report["agents"]) == sorted(set(TASKS) - {"opencode2"}), "init finds the agents", report)
     expect("trust" in str(report["problems"]), "init says that Codex must trust the hooks", report)
     machine.trust_codex_hooks()
     checks = machine.backstory("doctor")["checks"]
@@ -129,6 +167,7 @@ def main(machine: Machine) -> None:
             # Claude Code adds types of row with most releases.
             known = set(machine.backstory("status")["unknown_rows"])
         if agent == "opencode":
+            reach_mcp(machine, agent)
             request = greet(machine, TASKS[agent][1])
             expect(TASKS[agent][1] in memory(request), "claude is told what opencode did", memory(request))
     log = machine.run("backstory", "export")
@@ -139,17 +178,15 @@ def main(machine: Machine) -> None:
         "every row is understood",
         status,
     )
+    expect(not status["problems"], "no agent's history or hooks are missed", status["problems"])
 
-    for agent, listing in [("opencode", "connected"), ("gemini", "Connected")]:
-        servers = machine.run("sh", "-c", '"$0" mcp list 2>&1', machine.clients[agent])
-        expect("backstory" in servers and listing in servers, f"{agent} reaches the MCP server", servers)
-    search = Reply(tool="search", namespace="mcp__backstory", input={"query": "COUPON_LIFETIME_IN_DAYS"})
-    answered = machine.session("codex", "Look it up", [search, Reply("Found.")])[1]
-    expect(TASKS["gemini"][2] in answered, "codex searches through MCP", answered)
+    reach_mcp(machine, "gemini")
 
     request, ran = with_plugin(machine)
     expect("coupons.py" in memory(request) and not ran, "beside init, the plugin runs no hook", memory(request))
     expect("mcp__backstory__" in request and "mcp__plugin_" not in request, "and only init's server has tools")
+    for client in ("codex", "copilot", "opencode2"):
+        search_through_mcp(machine, client)
     machine.backstory("uninstall", "--yes")
     settings = [".claude/settings.json", ".claude/.claude.json", ".codex/config.toml", ".gemini/settings.json"]
     left = [
@@ -158,10 +195,12 @@ def main(machine: Machine) -> None:
         if "/backstory" in (machine.home / name).read_text()
     ]
     expect(not left and not (machine.home / ".codex/hooks.json").exists(), "uninstall leaves nothing", left)
+    expect(not list((machine.home / ".copilot").glob("hooks/*")), "nor any hook in Copilot CLI")
     machine.backstory("index")
     request, ran = with_plugin(machine)
     expect("coupons.py" in memory(request) and ran, "without init, the plugin runs the hook", memory(request))
     expect("mcp__plugin_backstory" in request, "and its server has tools")
+    keep_large_output(machine)
     expect(MARKER not in machine.run("backstory", "export"), "nothing that MCP answered is stored")
 
 

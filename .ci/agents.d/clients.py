@@ -13,7 +13,7 @@ from model import Model, Reply
 
 
 class Machine:
-    """A user's machine with the four clients and one git repository."""
+    """A user's machine with the clients and one git repository."""
 
     def __init__(self, folder: Path, modules: Path, claude: Path) -> None:
         if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -22,8 +22,10 @@ class Machine:
         self.clients = {
             "claude": claude,
             "codex": modules / ".bin/codex",
+            "copilot": next(modules.glob("@github/copilot-linux-*64/copilot")),
             "gemini": modules / ".bin/gemini",
             "opencode": next(modules.glob("opencode-linux-*64/bin/opencode")),
+            "opencode2": next(modules.glob("@opencode/cli-linux-*64/bin/opencode")),
         }
         programs = [str(Path(shutil.which(name) or name).parent) for name in ("backstory", "node")]
         self.env = {
@@ -42,6 +44,13 @@ class Machine:
             "ANTHROPIC_BASE_URL": self.model.url,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "COPILOT_PROVIDER_BASE_URL": self.model.url,
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_API_KEY": "dummy",
+            # With a provider of the user's own, Copilot CLI has no default model.
+            "COPILOT_MODEL": "claude-sonnet-4.6",
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
             "GOOGLE_GEMINI_BASE_URL": self.model.url,
             "GEMINI_API_KEY": "dummy",
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
@@ -58,9 +67,8 @@ class Machine:
         )
         self.write(".claude/settings.json", "{}")
         provider = f'name = "mock"\nbase_url = "{self.model.url}/v1"\nwire_api = "responses"\n'
-        self.write(
-            ".codex/config.toml", f'model = "gpt-5.5"\nmodel_provider = "mock"\n[model_providers.mock]\n{provider}'
-        )
+        self.write(".codex/config.toml", f'model_provider = "mock"\n[model_providers.mock]\n{provider}')
+        (self.home / ".copilot").mkdir()
         anthropic = {"options": {"baseURL": f"{self.model.url}/v1"}}
         opencode = {"model": "anthropic/claude-sonnet-4-5", "provider": {"anthropic": anthropic}}
         self.write(".config/opencode/opencode.json", json.dumps(opencode))
@@ -116,9 +124,11 @@ class Machine:
         """Runs one session, and returns the requests that reached the model."""
         arguments = {
             "claude": ["--allowedTools=Bash,Write,Edit,mcp__backstory", *extra, "-p", prompt],
-            "codex": ["exec", "--sandbox", "danger-full-access", *extra, prompt],
-            "gemini": ["--yolo", "--model", "gemini-2.5-flash", *extra, "--prompt", prompt],
+            "codex": ["exec", *extra, prompt],
+            "copilot": ["--allow-all-tools", *extra, "--prompt", prompt],
+            "gemini": ["--yolo", *extra, "--prompt", prompt],
             "opencode": ["run", *extra, *prompt.split(" ")],
+            "opencode2": ["run", "--standalone", *extra, *prompt.split(" ")],
         }
         self.model.replies, self.model.requests = list(replies), []
         self.run(self.clients[agent], *arguments[agent])

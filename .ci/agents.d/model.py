@@ -105,7 +105,8 @@ class Model(ThreadingHTTPServer):
 
     def answer(self, request: Json) -> Reply:
         # A request without tools is a side call, such as for a title.
-        if not request.get("tools"):
+        # Codex's default model is given its tools among the input.
+        if not request.get("tools") and '"additional_tools"' not in json.dumps(request.get("input")):
             return Reply("A title")
         self.requests.append(request)
         return self.replies.pop(0) if self.replies else Reply("OK.")
@@ -116,6 +117,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if ":generateContent" in self.path:
+            # Gemini CLI asks a small model which model should answer.
+            verdict = {"complexity_reasoning": "Simple.", "complexity_score": 90, "reasoning": "", "model_choice": "pro"}
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(next(gemini(Reply(json.dumps(verdict)), request))).encode())
+            return
         apis = {"/messages": anthropic, "/responses": responses, ":streamGenerateContent": gemini}
         api = next((api for ending, api in apis.items() if self.path.partition("?")[0].endswith(ending)), None)
         if api is None:
