@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use backstory_ingest::log::session_hash;
 use backstory_ingest::sources;
 use backstory_projector::learnings::Home;
-use backstory_projector::sessions::{Project, SessionInfo};
+use backstory_projector::sessions::{Project, Projects, SessionInfo};
 use backstory_schemas::text::{file_name, head, within};
 use backstory_schemas::{Time, search};
 use rustc_hash::FxHashSet;
@@ -17,6 +17,38 @@ use crate::Memory;
 
 /// Shorter beginnings of a session's id are too easily something else.
 const MIN_PREFIX: usize = 6;
+
+/// The sessions, and the colleagues, whose work passes some filters.
+pub(crate) struct Owners {
+    /// None if all do.
+    pub names: Option<Vec<String>>,
+    pub hashes: Option<FxHashSet<u64>>,
+    /// The project that was asked for, if one of the sessions worked in others too.
+    only_in: Option<(Arc<Project>, Arc<Projects>)>,
+}
+
+impl Owners {
+    pub fn has(&self, owner: u64) -> bool {
+        self.hashes.as_ref().is_none_or(|hashes| hashes.contains(&owner))
+    }
+
+    /// Whether some of what the owners did does not pass.
+    pub fn is_partial(&self) -> bool {
+        self.only_in.is_some()
+    }
+
+    /// Whether what one of the owners did at `time` passes.
+    pub fn has_turn(&self, owner: u64, time: impl FnOnce() -> Time) -> bool {
+        self.only_in.as_ref().is_none_or(|(project, projects)| {
+            !projects.has_moved(owner)
+                || projects.of_work_by_hash(owner, time()).is_some_and(|at| at.root == project.root)
+        })
+    }
+
+    pub fn has_work(&self, owner: u64, time: Time) -> bool {
+        self.has(owner) && self.has_turn(owner, || time)
+    }
+}
 
 impl Memory {
     /// The project of a directory, and the working tree that holds it.
@@ -100,57 +132,27 @@ impl Memory {
         self.projections.sessions.get(session).is_none_or(|session| self.settings().policy.excludes(session.cwd()))
     }
 
-    /// The owners that pass all the given filters; none if no filter is given.
-    pub(crate) fn owners(
-        &self,
-        project: Option<&str>,
-        session: Option<&str>,
-        agent: Option<&str>,
-    ) -> Result<Option<Vec<String>>> {
+    /// The owners that pass all the given filters. Those that have only some turns in `project` are among them.
+    pub(crate) fn owners(&self, project: Option<&str>, session: Option<&str>, agent: Option<&str>) -> Result<Owners> {
         let project = project.map(|name| self.project_named(name)).transpose()?;
-        self.narrowed(project.map(|project| project.owners().collect()), session, agent)
-    }
-
-    /// The same, with the sessions that have only some turns in the project. `Projects::of_work` tells which.
-    pub(crate) fn owners_and_visitors(
-        &self,
-        project: Option<&Project>,
-        session: Option<&str>,
-        agent: Option<&str>,
-    ) -> Result<Option<Vec<String>>> {
-        self.narrowed(project.map(|project| project.owners_and_visitors().collect()), session, agent)
-    }
-
-    fn narrowed(
-        &self,
-        owners: Option<Vec<String>>,
-        session: Option<&str>,
-        agent: Option<&str>,
-    ) -> Result<Option<Vec<String>>> {
-        let mut owners: Vec<String> = match (owners, session) {
-            (Some(owners), _) => owners,
-            (None, None) if agent.is_none() => return Ok(None),
-            _ => self.projections.sessions.all().iter().map(|session| session.id.clone()).collect(),
+        let mut names: Option<Vec<String>> = match &project {
+            Some(project) => Some(project.owners_and_visitors().collect()),
+            None if session.or(agent).is_none() => None,
+            None => Some(self.projections.sessions.all().iter().map(|session| session.id.clone()).collect()),
         };
-        if let Some(session) = session {
+        if let Some((names, session)) = names.as_mut().zip(session) {
             let session = self.session_named(session)?;
-            owners.retain(|owner| session.as_ref().is_some_and(|session| session.id == *owner));
+            names.retain(|owner| session.as_ref().is_some_and(|session| session.id == *owner));
         }
-        if let Some(agent) = agent {
+        if let Some((names, agent)) = names.as_mut().zip(agent) {
             let by_agent = |session: Arc<SessionInfo>| session.agent.eq_ignore_ascii_case(agent);
-            owners.retain(|owner| self.projections.sessions.get(owner).is_some_and(by_agent));
+            names.retain(|owner| self.projections.sessions.get(owner).is_some_and(by_agent));
         }
-        Ok(Some(owners))
-    }
-
-    /// [`Self::owners`], by their hashes.
-    pub(crate) fn owner_hashes(
-        &self,
-        project: Option<&str>,
-        session: Option<&str>,
-        agent: Option<&str>,
-    ) -> Result<Option<FxHashSet<u64>>> {
-        Ok(self.owners(project, session, agent)?.map(|owners| owners.iter().map(|owner| session_hash(owner)).collect()))
+        let hashes: Option<FxHashSet<u64>> =
+            names.as_ref().map(|names| names.iter().map(|name| session_hash(name)).collect());
+        let projects = self.projections.sessions.projects();
+        let has_moved = hashes.iter().flatten().any(|owner| projects.has_moved(*owner));
+        Ok(Owners { names, hashes, only_in: project.filter(|_| has_moved).map(|project| (project, projects)) })
     }
 
     /// Most recently active first.

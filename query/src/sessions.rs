@@ -1,10 +1,11 @@
 //! Listing sessions.
 
 use anyhow::Result;
+use backstory_ingest::log::session_hash;
 use backstory_schemas::Time;
 use backstory_schemas::search::{ListSessions, SessionSummary};
 use backstory_schemas::usage::{Grouping, UsageQuery, UsageRow};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::Memory;
 
@@ -13,13 +14,13 @@ impl Memory {
     pub fn sessions(&self, filter: &ListSessions) -> Result<Vec<SessionSummary>> {
         let ListSessions { project, session, agent, branch, since, until, limit } = filter.clone();
         self.check_filters(agent.as_deref(), since, until)?;
-        let owners = self.owners(project.as_deref(), session.as_deref(), agent.as_deref())?.map(FxHashSet::from_iter);
+        let owners = self.owners(project.as_deref(), session.as_deref(), agent.as_deref())?;
         let usage =
             self.usage(&UsageQuery { by: Grouping::Session, project, session, agent, ..UsageQuery::default() })?;
         let spent: FxHashMap<&str, &UsageRow> = usage.rows.iter().map(|row| (row.key.as_str(), row)).collect();
         let mut listed = Vec::new();
         for session in self.projections.sessions.all() {
-            let is_wanted = owners.as_ref().is_none_or(|owners| owners.contains(&session.id))
+            let is_wanted = owners.has(session_hash(&session.id))
                 && since.is_none_or(|since| session.ended >= since)
                 && until.is_none_or(|until| session.started < until);
             if !is_wanted || limit == Some(listed.len()) {

@@ -130,18 +130,16 @@ impl Memory {
     /// Latest first.
     pub fn tasks(&self, filter: &TaskFilter) -> Result<Vec<Task>> {
         self.check_filters(filter.agent.as_deref(), filter.since, filter.until)?;
-        let project = filter.project.as_deref().map(|name| self.project_named(name)).transpose()?;
-        let owners = self.owners_and_visitors(project.as_deref(), filter.session.as_deref(), None)?;
+        let owners = self.owners(filter.project.as_deref(), filter.session.as_deref(), None)?;
         let is = |wanted: &Option<String>, value: &str| {
             wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(value))
         };
         let pull_request =
-            filter.pull_request.as_deref().map(|name| self.pull_request(name, owners.as_deref())).transpose()?;
+            filter.pull_request.as_deref().map(|name| self.pull_request(name, owners.names.as_deref())).transpose()?;
         let passes = |task: &Task| {
             let names =
                 |wanted: &str, file: &String| within(file, wanted).is_some() || file.ends_with(&format!("/{wanted}"));
-            project.as_ref().is_none_or(|project| project.root == task.project)
-                && is(&filter.branch, &task.branch)
+            is(&filter.branch, &task.branch)
                 && is(&filter.agent, &task.agent)
                 && pull_request.as_ref().is_none_or(|pull_request| pull_request.includes(task))
                 && filter
@@ -159,17 +157,17 @@ impl Memory {
         let unfiltered =
             TaskFilter { project: None, session: None, since: None, until: None, limit: None, ..filter.clone() }
                 == TaskFilter::default();
-        let projects = self.projections.sessions.projects();
-        let unfiltered = unfiltered && owners.iter().flatten().all(|owner| !projects.has_moved(session_hash(owner)));
+        let unfiltered = unfiltered && !owners.is_partial();
         let (mut tasks, mut git) = (Vec::new(), git::Trees::default());
         for (id, _) in
-            self.projections.tasks.list(owners.as_deref(), filter, if unfiltered { limit } else { usize::MAX })?
+            self.projections.tasks.list(owners.names.as_deref(), filter, if unfiltered { limit } else { usize::MAX })?
         {
             if tasks.len() == limit {
                 break;
             }
             tasks.extend(
                 self.local_task(id)?
+                    .filter(|stored| owners.has_turn(session_hash(&stored.owner), || stored.time_of_work()))
                     .filter(|stored| passes(&stored.task))
                     .map(|stored| self.complete(stored, &mut git))
                     .transpose()?,

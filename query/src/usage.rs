@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
 
 use crate::Memory;
-use crate::projects::Scope;
+use crate::projects::Owners;
 
 /// The zone that a value of `TZ` names.
 fn zone(name: Option<&str>) -> TimeZone {
@@ -92,7 +92,7 @@ impl Memory {
 
     pub fn usage(&self, query: &UsageQuery) -> Result<UsageReport> {
         self.check_filters(query.agent.as_deref(), query.since, query.until)?;
-        let scope = self.scope(query.project.as_deref(), query.session.as_deref(), query.agent.as_deref())?;
+        let owners = self.owners(query.project.as_deref(), query.session.as_deref(), query.agent.as_deref())?;
         self.settings().prices.notice_refresh();
         let (zone, projects) = (zone(query.zone.as_deref()), self.projections.sessions.projects());
         let sessions: FxHashMap<u64, Arc<SessionInfo>> =
@@ -101,11 +101,11 @@ impl Memory {
             Tally { memory: self, unpriced: BTreeSet::new(), rows: BTreeMap::new(), totals: Tally::empty_row() };
         let mut all_spent =
             self.projections.usage.spent(query.since, query.until, |session| projects.has_moved(session))?;
-        all_spent.retain(|spent| scope.holds(spent.session, spent.time));
+        all_spent.retain(|spent| owners.has_work(spent.session, spent.time));
         if matches!(query.by, Grouping::Task | Grouping::Branch) {
             let active: BTreeSet<u64> = all_spent.iter().map(|spent| spent.session).collect();
             for session in active.iter().filter_map(|session| sessions.get(session)) {
-                self.tally_tasks(&mut tally, session, query, &scope)?;
+                self.tally_tasks(&mut tally, session, query, &owners)?;
             }
             return Ok(tally.report(query.by));
         }
@@ -131,7 +131,7 @@ impl Memory {
             let calls = self
                 .projections
                 .usage
-                .tool_calls(query.since, query.until, |session, time| scope.holds(session, time))?;
+                .tool_calls(query.since, query.until, |session, time| owners.has_work(session, time))?;
             for used in calls {
                 let part = UsageRow { calls: used.calls, failures: used.failures, ..Tally::empty_row() };
                 tally.add(Some(Some(used.tool).into()), &part);
@@ -145,13 +145,13 @@ impl Memory {
     }
 
     /// Charges each response of a session to the task that was under way, or to that task's branch.
-    fn tally_tasks(&self, tally: &mut Tally, session: &SessionInfo, query: &UsageQuery, scope: &Scope) -> Result<()> {
+    fn tally_tasks(&self, tally: &mut Tally, session: &SessionInfo, query: &UsageQuery, owners: &Owners) -> Result<()> {
         let projects = self.projections.sessions.projects();
         let tasks = self.projections.tasks.of_session(&session.id)?;
         let (first, last) =
             (query.since.unwrap_or(Time(i64::MIN)), query.until.map_or(Time(i64::MAX), |end| end.plus(-1)));
         let all_spent = self.projections.usage.spent_in_session(&session.id, first, last)?;
-        for spent in all_spent.into_iter().filter(|spent| scope.holds(spent.session, spent.time)) {
+        for spent in all_spent.into_iter().filter(|spent| owners.has_work(spent.session, spent.time)) {
             let project = projects.of_work(&session.id, spent.time).map(|project| project.root.clone());
             let begun = tasks.partition_point(|stored| stored.task.started <= spent.time);
             let task = tasks[..begun].last().map(|stored| &stored.task);

@@ -54,7 +54,10 @@ impl Memory {
             session: String::new(),
             task: None,
             title: None,
-            project: owner.map(|(_, project)| project.root.clone()).unwrap_or_default(),
+            project: projects
+                .of_work_by_hash(block.owner, time)
+                .map(|project| project.root.clone())
+                .unwrap_or_default(),
             agent: String::new(),
             author: None,
             kind: block.kind,

@@ -159,7 +159,7 @@ pub fn search(memory: &Memory, view: &View, scope: &Scope) -> Result<Found> {
     view.each_total(|owner| scope.has_owner(owner), |owner, _| _ = owners.insert(owner));
     let blocks = owners.into_iter().flat_map(|owner| view.blocks_of(owner));
     let mut docs: Vec<Doc> =
-        blocks.filter(|(doc, block)| scope.has(block.kind, || view.time(*doc))).map(|it| it.0).collect();
+        blocks.filter(|(doc, block)| scope.has(block.owner, block.kind, || view.time(*doc))).map(|it| it.0).collect();
     docs.sort_by_cached_key(|doc| view.address(*doc).0);
 
     let limit = if search.limit == 0 { LINES_ON_SCREEN } else { search.limit };

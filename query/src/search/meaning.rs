@@ -37,8 +37,8 @@ impl Meaning {
             bail!("the model is not downloaded: `backstory status` says why, and `--mode text` works without it")
         };
         let vector = space.embed(head(&search.query, EMBEDDED_BYTES))?;
-        let owners = scope.owners.as_ref().map(|owners| Vec::from_iter(owners.iter().copied()));
-        let accepts = |window: &Window| scope.has(window.kind, || window.time);
+        let owners = scope.owners.hashes.as_ref().map(|owners| Vec::from_iter(owners.iter().copied()));
+        let accepts = |window: &Window| scope.has(window.owner, window.kind, || window.time);
         let (further, floor) = match search.mode {
             Mode::Semantic => (search.offset.saturating_add(search.limit).saturating_mul(2), RELATED / 2.0),
             _ => (0, RELATED),

@@ -153,7 +153,9 @@ impl Shortlist<'_> {
             for doc in Vec::from_iter(windows.keys().copied()) {
                 let turns = &sessions[&view.block(doc).owner].turns;
                 let reply = turns.turns[turns.number_at(view.time(doc))].closing_reply;
-                if let Some(reply) = reply.filter(|reply| self.scope.has(Kind::Reply, || view.time(*reply))) {
+                if let Some(reply) =
+                    reply.filter(|reply| self.scope.has(view.block(*reply).owner, Kind::Reply, || view.time(*reply)))
+                {
                     windows.entry(reply).or_default();
                 }
             }

@@ -216,7 +216,9 @@ pub fn matches(view: &View, query: &Query, scope: &Scope) -> Result<Matches> {
             let worth = sureness * weight(block.role) * if sureness > BY_PARTS { of_whole } else { of_any };
             Match { doc, score: worth * saturate(count as f32, length, BLOCK_LENGTH_EFFECT), words: 1 << number }
         };
-        let in_scope = holders.iter().filter(|it| scope.has(it.posting.block.kind, || view.time(it.posting.doc)));
+        let in_scope = holders
+            .iter()
+            .filter(|it| scope.has(it.posting.block.owner, it.posting.block.kind, || view.time(it.posting.doc)));
         matches.blocks = add_up(&matches.blocks, in_scope.map(score));
         matches.words.push(Occurrences { rarity: if holders.is_empty() { 0.0 } else { of_whole }, holders });
         required |= WordSet::from(word.required) << number;

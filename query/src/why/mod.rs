@@ -238,7 +238,9 @@ impl Site<'_> {
         )?;
         let made_it = |run: &Run| {
             let was_running = run.duration.is_none_or(|duration| run.time.plus(duration + 2000) >= commit.authored);
-            was_running && run.words.iter().any(|word| word == "commit") && self.project.sessions.contains(&run.session)
+            was_running
+                && run.words.iter().any(|word| word == "commit")
+                && [&self.project.sessions, &self.project.visitors].iter().any(|ids| ids.contains(&run.session))
         };
         let edit = |Run { session, time, .. }| Edit {
             id: Id::default(),

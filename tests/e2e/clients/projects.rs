@@ -16,6 +16,8 @@ fn each_task_is_filed_in_the_repository_where_it_worked() {
     let bank = bank.to_str().unwrap();
     assert_eq!(sandbox.column(&["tasks", "--project", bank], "files"), [r#"["interest.rs"]"#]);
     assert_eq!(sandbox.column(&["tasks", "--project", "shop"], "files"), [r#"["basket.rs"]"#, r#"["invoice.rs"]"#]);
+    let hits = |project, word| sandbox.column(&["search", "--kind", "prompt", "--project", project, word], "project");
+    assert_eq!([hits("bank", "medlar"), hits("bank", "quince"), hits("shop", "medlar")], [vec![bank], vec![], vec![]]);
     let responses = |project| sandbox.json(&["usage", "--project", project])["totals"]["calls"].take();
     assert_eq!((responses("shop"), responses("bank")), (json!(4), json!(2)));
     assert_eq!(sandbox.column(&["learnings", "--project", bank], "project"), [bank]);
