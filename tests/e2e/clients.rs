@@ -4,3 +4,4 @@ mod codex;
 mod cost;
 mod hooks;
 mod projects;
+mod silence;

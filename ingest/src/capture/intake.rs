@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::lines::{self, Line, Lines};
+use super::silence::Silence;
 use crate::log::{Row, Run};
 use crate::redact::{Masked, Redactor};
 use crate::sources;
@@ -67,6 +68,10 @@ pub struct Position {
     pub examples: Vec<String>,
     /// The [`sources::Source::revision`] that read it.
     pub revision: u32,
+    pub(super) silence: Silence,
+    /// Names a part of the file that seems to hold sessions, and that the source does not know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_part: Option<String>,
     /// The offsets of the lines that showed distinctive secrets, from which a later process learns those again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secret_lines: Vec<u64>,
@@ -104,12 +109,17 @@ pub struct Intake<'a> {
     secrets: FxHashSet<String>,
     /// The file as it is now.
     stamp: Stamp,
+    /// The position's `offset` and `skipped` when this reading began.
+    began_at: u64,
+    skipped_before: u64,
 }
 
 impl<'a> Intake<'a> {
     pub fn new(redactor: &'a Redactor, position: Position, stamp: Stamp) -> Self {
         Self {
             redactor,
+            began_at: position.offset,
+            skipped_before: position.skipped,
             position,
             salvaged: false,
             runs: Vec::new(),
@@ -153,6 +163,7 @@ impl<'a> Intake<'a> {
 
     /// Forgets what was read of the file. Its rows have keys, so reading them again adds nothing twice.
     pub fn start_over(&mut self) {
+        (self.began_at, self.skipped_before) = (0, 0);
         let Origin { agent, transcript, .. } = std::mem::take(&mut self.position.origin);
         self.position = Position { origin: Origin { agent, transcript, ..Origin::default() }, ..Position::default() };
     }
@@ -261,6 +272,9 @@ impl<'a> Intake<'a> {
                 time = row.time;
             }
         }
+        let (bytes, skipped) =
+            (self.position.offset.saturating_sub(self.began_at), self.position.skipped - self.skipped_before);
+        self.position.silence.note(&self.runs, bytes, skipped);
         Turn {
             position: Position { stamp: self.stamp, finished, ..self.position },
             runs: self.runs,

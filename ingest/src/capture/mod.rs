@@ -5,6 +5,7 @@ mod fuzz;
 mod intake;
 pub mod lines;
 mod positions;
+mod silence;
 mod tailer;
 #[cfg(test)]
 mod tests;

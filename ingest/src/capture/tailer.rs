@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::intake::{Intake, Position, Stamp, TURN_BYTES, Turn};
 use super::positions::{FileKey, Positions, advance, file_key};
+use super::silence::{self, Strays};
 use crate::log::{Captured, Erasure, Log, Revealed, Run};
 use crate::redact::Redactor;
 use crate::sources::{self, Source};
@@ -41,6 +42,10 @@ pub struct Tailer {
     /// Files that are gone, whose positions the next commit drops.
     gone: Vec<FileKey>,
     unreadable: BTreeMap<PathBuf, String>,
+    /// What the last scan passed over, until all that it found has been read.
+    strays: Option<Strays>,
+    /// The agents from which that scan took nothing.
+    silences: Vec<Problem>,
 }
 
 impl Tailer {
@@ -52,6 +57,8 @@ impl Tailer {
             queued: FxHashSet::default(),
             gone: Vec::new(),
             unreadable: BTreeMap::new(),
+            strays: None,
+            silences: Vec::new(),
         })
     }
 
@@ -68,6 +75,7 @@ impl Tailer {
     /// Queues every transcript under `roots` that has changed.
     pub fn scan(&mut self, roots: &[Root]) {
         self.unreadable.clear();
+        self.strays = Some(Strays::new());
         let found: Vec<Waiting> = roots.iter().flat_map(|root| self.list(root, Path::new(&root.path))).collect();
         let present: FxHashSet<FileKey> = found.iter().map(|file| file.key).collect();
         let gone: Vec<FileKey> =
@@ -75,6 +83,13 @@ impl Tailer {
         gone.iter().for_each(|&file| self.positions.remove(file));
         self.gone.extend(gone);
         self.enqueue(found);
+        self.conclude_scan();
+    }
+
+    fn conclude_scan(&mut self) {
+        if let Some(strays) = self.strays.take_if(|_| self.queue.is_empty()) {
+            self.silences = silence::problems(self.positions.iter().map(|(_, position)| position), &strays);
+        }
     }
 
     /// Queues the transcripts at or below `paths` that have changed, ahead of the others.
@@ -109,6 +124,12 @@ impl Tailer {
                         stamp,
                         after: None,
                     }));
+                }
+                Ok(entry) if entry.file_type().is_file() && source.resembles_transcript(entry.path()) => {
+                    if let (Some(strays), Ok(stamp)) = (&mut self.strays, source.stamp(entry.path())) {
+                        let latest = strays.entry(source.agent()).or_default();
+                        *latest = std::mem::take(latest).max((stamp.modified, entry.into_path()));
+                    }
                 }
                 Err(error) if error.io_error().is_some_and(|cause| cause.kind() != ErrorKind::NotFound) => {
                     let cause = error.io_error().map(ToString::to_string).unwrap_or_default();
@@ -197,6 +218,7 @@ impl Tailer {
         appended?;
         self.gone.clear();
         moved.into_iter().for_each(|(file, position)| self.positions.insert(file, position));
+        self.conclude_scan();
         Ok(())
     }
 
@@ -240,7 +262,7 @@ impl Tailer {
             let what = format!("cannot read {}: {cause}", path.display());
             Problem::new(what, "make it readable; it is tried again by itself").stopping_capture()
         });
-        (capture, problems.collect())
+        (capture, problems.chain(self.silences.iter().cloned()).collect())
     }
 }
 
@@ -275,7 +297,10 @@ fn read_secrets(known: &Position) -> Option<(Vec<u64>, Revealed)> {
 fn checkouts(runs: &[Run], log: &Log, policy: &Policy) -> Result<Vec<Run>> {
     let mut seen = FxHashSet::default();
     let origins = runs.iter().map(|run| &run.origin).filter(|origin| !log.is_erased(&origin.session));
-    let found = origins.filter(|origin| seen.insert(&origin.cwd)).filter_map(|origin| policy.checkout(&origin.cwd));
+    let found = origins.filter(|origin| seen.insert(&origin.cwd)).flat_map(|origin| {
+        let around = policy.checkout(&origin.cwd);
+        around.map_or_else(|| repository::below(origin.cwd.as_ref(), policy.home()), |checkout| vec![checkout])
+    });
     let with_worktrees = found.flat_map(|checkout| repository::worktrees(&checkout).into_iter().chain([checkout]));
     with_worktrees.map(|checkout| Run::located(policy, checkout)).collect()
 }

@@ -59,6 +59,15 @@ pub trait Source: Sync {
         path.extension().is_some_and(|extension| extension == "jsonl")
     }
 
+    /// Whether a file that is no transcript may well hold history in a form that this release does not know.
+    fn resembles_transcript(&self, path: &Path) -> bool {
+        let (name, extension) =
+            (path.file_name().unwrap_or_default().to_string_lossy(), path.extension().unwrap_or_default());
+        let is_among = |extensions: &[&str]| extensions.iter().any(|known| extension == *known);
+        is_among(&["db", "sqlite", "sqlite3"])
+            || (name.contains(".jsonl.") && is_among(&["br", "bz2", "gz", "lz4", "xz", "zst"]))
+    }
+
     /// The transcript that a change to `path` concerns.
     fn owner_of(&self, path: &Path) -> PathBuf {
         path.to_owned()

@@ -108,3 +108,17 @@ fn priority_mode_has_its_own_price() {
     let rows = sandbox.json(&["usage", "model"])["rows"].take();
     assert_eq!((&rows[0]["key"], &rows[0]["cost"], &rows[1]), (&json!("m"), &json!(4.0), &Value::Null));
 }
+
+#[test]
+fn what_was_forgotten_does_not_come_back_with_a_migration() {
+    let sandbox = Sandbox::new();
+    save_family(&sandbox, false);
+    sandbox.ok(&["index"]);
+    sandbox.ok(&["forget", "--matching", "quince", "--yes"]);
+    save_family(&sandbox, true);
+    for _ in 0..2 {
+        assert_eq!(holdings(&sandbox), (json!(3000), [0, 3, 3]));
+        assert!(!sandbox.ok(&["export"]).contains("quince"));
+        sandbox.ok(&["rebuild"]);
+    }
+}

@@ -69,3 +69,13 @@ fn clones_that_spell_their_remote_differently_are_one_project() {
     }
     assert_eq!(sandbox.column(&["projects"], "sessions"), ["3"]);
 }
+
+#[test]
+fn a_session_above_several_repositories_works_in_them_without_entering_them() {
+    let sandbox = Sandbox::new();
+    let bank = sandbox.repository("code/bank");
+    let mut session = Transcript::new(1, &sandbox.root.join("code"));
+    session.branch = "HEAD".into();
+    sandbox.index(&[&session.user("Add the interest table").edit("bank/interest.rs", "a", "b").reply("Done.")]);
+    assert_eq!(sandbox.column(&["tasks"], "project"), [bank.to_str().unwrap()]);
+}

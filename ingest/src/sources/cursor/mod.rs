@@ -60,6 +60,11 @@ impl Source for Cursor {
         path.extension().is_some_and(|form| form == "jsonl") && directory::project_folder(path).is_some()
     }
 
+    /// Its first releases with transcripts wrote them as plain text.
+    fn resembles_transcript(&self, path: &Path) -> bool {
+        directory::project_folder(path).is_some() && !path.ends_with(".DS_Store")
+    }
+
     fn keep(&self, record: &str, intake: &mut Intake) -> Result<()> {
         let mut row: Value = serde_json::from_str(record)?;
         ensure!(row["role"].is_string() || (row["type"].is_string() && !intake.salvaged), "it is not a row of a chat");

@@ -90,10 +90,27 @@ pub fn read(path: &Path, intake: &mut Intake) -> Result<bool> {
             finished &= reading.advance(version, cursor, intake)?;
         }
     }
+    intake.position.unknown_part = unknown_table(&store)?.map(|table| format!("the table {table}"));
     let read = intake.position.offset + reading.bytes as u64;
     intake.position.offset = if finished { file.size } else { file.size.min(read) };
     intake.position.state = serde_json::to_value(cursors)?;
     Ok(finished)
+}
+
+/// A table in which a later version of OpenCode seems to keep sessions: by its name, or since no known table exists.
+fn unknown_table(store: &Connection) -> Result<Option<String>> {
+    let mut unknown = store.prepare(
+        "WITH known(name) AS (VALUES ('message'), ('session_message'), ('session_v2'))
+         SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT IN known AND name NOT GLOB '*migration*'
+         AND (name GLOB '*message*' OR name GLOB 'session_v*' OR NOT EXISTS (SELECT 1 FROM sqlite_master WHERE name IN known))",
+    )?;
+    for table in unknown.query_map([], |row| row.get::<_, String>(0))? {
+        let table = table?;
+        if store.prepare(&format!("SELECT 1 FROM \"{}\"", table.replace('"', "\"\"")))?.exists([])? {
+            return Ok(Some(table));
+        }
+    }
+    Ok(None)
 }
 
 impl Reading<'_> {

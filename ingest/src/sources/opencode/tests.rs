@@ -181,3 +181,19 @@ fn an_upgrade_to_version_2_repeats_nothing() {
     }
     assert_eq!(store.bench.capture(), ["s typed: new", "s/child briefing: look"]);
 }
+
+#[test]
+fn sessions_in_a_table_of_a_later_version_are_reported() {
+    let mut store = Store::new();
+    store.prompt("s", 1, "old");
+    for (change, is_reported) in
+        [("CREATE TABLE session_v3 (id)", false), ("INSERT INTO session_v3 VALUES ('s')", true)]
+    {
+        store.database.execute(change, []).unwrap();
+        store.bench.capture();
+        assert_eq!(
+            store.bench.tailer.report().1.iter().any(|problem| problem.what.contains("session_v3")),
+            is_reported
+        );
+    }
+}
