@@ -1,5 +1,7 @@
 //! Editing JSON as text, so that every byte that is not ours stays, and removing what was added restores the file.
 //!
+//! The editor in `jsonc-parser` cannot promise that: it lays out anew an object on one line, and trims blank lines.
+//!
 //! A path is a list of keys, in which a number stands for an item of a list.
 
 use std::ops::Range;

@@ -1,4 +1,6 @@
 //! The few of git's settings that tell which repository a folder is, and whose.
+//!
+//! They are read at every hook, where starting git takes too long, and `gix-config` would bring 25 crates for them.
 
 use std::fs;
 use std::path::Path;
