@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import echo
 from clients import Machine
 from model import CACHED, INPUT, OUTPUT, Reply
 
@@ -106,6 +107,20 @@ def work(machine: Machine, client: str, earlier: list[str]) -> None:
     expect(usage["totals"]["cost"], f"{client}'s model {usage['rows'][0]['key']} has a price", usage)
 
 
+def hear_every_moment(machine: Machine, client: str) -> None:
+    """Gemini CLI takes no context before a tool."""
+    moments = {"session_start", "prompt", "before_tool", "after_tool"}
+    unheard = moments - {"before_tool"} if client == "gemini" else moments
+    for _ in range(3):
+        path = machine.project / f"note-{time.monotonic_ns()}.py"
+        write, _, close = script(client, path, "NOTE = 1")
+        last = machine.session(client, "Write a note", [write, close])[-1]
+        unheard = {moment for moment in unheard if echo.word(moment) not in last}
+        if not unheard:
+            break
+    expect(not unheard, f"{client}'s model hears what each hook says", unheard)
+
+
 def search_through_mcp(machine: Machine, client: str) -> None:
     query = {"query": "RETRIES_ON_GATEWAY_TIMEOUT"}
     call = {
@@ -202,6 +217,12 @@ def main(machine: Machine) -> None:
     expect("mcp__plugin_backstory" in request, "and its server has tools")
     keep_large_output(machine)
     expect(MARKER not in machine.run("backstory", "export"), "nothing that MCP answered is stored")
+
+    machine.backstory("init", "--yes")
+    machine.env["BACKSTORY_HOME"] += "-echo"
+    echo.serve(Path(machine.env["BACKSTORY_HOME"]))
+    for client in TASKS:
+        hear_every_moment(machine, client)
 
 
 if __name__ == "__main__":

@@ -119,7 +119,12 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if ":generateContent" in self.path:
             # Gemini CLI asks a small model which model should answer.
-            verdict = {"complexity_reasoning": "Simple.", "complexity_score": 90, "reasoning": "", "model_choice": "pro"}
+            verdict = {
+                "complexity_reasoning": "Simple.",
+                "complexity_score": 90,
+                "reasoning": "",
+                "model_choice": "pro",
+            }
             self.send_response(200)
             self.send_header("content-type", "application/json")
             self.end_headers()

@@ -1,6 +1,7 @@
 //! Where state, settings and the socket are.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -67,7 +68,12 @@ impl Home {
         self.create()?;
         let path = self.state.join("service.lock");
         let file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&path);
-        let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+        let file = file.map_err(|error| {
+            let is_sandboxed = matches!(error.kind(), ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied);
+            let remedy =
+                if is_sandboxed { " (from an agent's sandbox, use backstory's MCP tools instead)" } else { "" };
+            anyhow::Error::new(error).context(format!("cannot open {}{remedy}", path.display()))
+        })?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
             Err(fs::TryLockError::WouldBlock) => Ok(None),

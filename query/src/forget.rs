@@ -98,7 +98,12 @@ impl Memory {
             let seen = frame.rows().filter(|_| origin.session != TOMBSTONES).filter_map(|row| {
                 let action = (origin.agent == SELF).then(|| serde_json::from_str(row.json).ok()).flatten();
                 let excerpt = test.excerpt(row, action.as_ref());
-                let taken = takes_all || excerpt.is_some() || test.takes(origin, row);
+                let is_turn_there = |root: &String| {
+                    projects.has_moved(session_hash(&origin.session))
+                        && projects.of_work(&origin.session, row.time).is_some_and(|project| project.root == *root)
+                };
+                let is_visit = matches!(&test, Test::Within(root) if is_turn_there(root));
+                let taken = takes_all || is_visit || excerpt.is_some() || test.takes(origin, row);
                 let events = || {
                     sources::events(origin, row)
                         .into_iter()

@@ -160,7 +160,7 @@ impl Memory {
         let projects = self.projections.sessions.projects();
         let mut listed: Vec<_> = projects
             .all()
-            .filter(|project| !project.sessions.is_empty() || !project.visitors.is_empty())
+            .filter(|project| project.has_history())
             .map(|project| self.describe_project(project))
             .collect();
         listed.sort_by_key(|project| std::cmp::Reverse(project.last_active));

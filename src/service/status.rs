@@ -54,7 +54,7 @@ pub fn status(shared: &Shared, memory: &Memory, captured: &Captured, embedded: &
         version: env!("CARGO_PKG_VERSION").into(),
         home: shared.home.state.to_string_lossy().into(),
         sessions: sessions.len(),
-        projects: projections.sessions.projects().all().filter(|project| !project.sessions.is_empty()).count(),
+        projects: projections.sessions.projects().all().filter(|project| project.has_history()).count(),
         tasks: projections.tasks.count()?,
         tools: memory.tool_count()?,
         log_bytes: log.head,

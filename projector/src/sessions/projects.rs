@@ -56,6 +56,11 @@ impl Project {
         self.sessions.iter().cloned().chain(self.shared_as.iter().map(|identity| shared_owner(identity)))
     }
 
+    /// Whether any session has worked in it.
+    pub fn has_history(&self) -> bool {
+        !self.sessions.is_empty() || !self.visitors.is_empty()
+    }
+
     pub fn owners_and_visitors(&self) -> impl Iterator<Item = String> {
         self.owners().chain(self.visitors.iter().cloned())
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use backstory_schemas::event::{Body, Event, Mark};
+use backstory_schemas::event::{Body, Event, Mark, NoteKind};
 use backstory_schemas::record::{Action, Origin, SELF};
 use backstory_schemas::task::Summary;
 use backstory_schemas::{Id, Time, hash};
@@ -133,8 +133,11 @@ impl Story {
         self.steps.append(&mut part.steps);
         self.summaries.append(&mut part.summaries);
         self.withdrawn.append(&mut part.withdrawn);
-        let is_withdrawn =
-            |step: &mut Step| self.withdrawn.iter().any(|(first, last)| (*first..=*last).contains(&step.time));
+        // A session's title belongs to no turn.
+        let is_withdrawn = |step: &mut Step| {
+            !matches!(step.kind, StepKind::Note { kind: NoteKind::Title, .. })
+                && self.withdrawn.iter().any(|(first, last)| (*first..=*last).contains(&step.time))
+        };
         self.steps.extract_if(first_unchecked.., is_withdrawn).for_each(drop);
     }
 

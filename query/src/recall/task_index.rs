@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use anyhow::Result;
+use backstory_ingest::log::session_hash;
 use backstory_projector::sessions::Project;
 use backstory_projector::tasks::StoredTask;
 use backstory_projector::words::{self, Term, bm25};
@@ -79,7 +80,7 @@ impl TaskIndex {
         let store = &memory.projections.tasks;
         let (tasks_revision, trees, owners) = (store.revision(), hash(&project.trees), project.fingerprint());
         let is_same_project = owners == self.owners;
-        let mut changed: Vec<String> = project.owners().collect();
+        let mut changed: Vec<String> = project.owners_and_visitors().collect();
         if is_same_project {
             changed = store.changed_after(self.tasks_revision, changed);
         }
@@ -90,10 +91,15 @@ impl TaskIndex {
         let by_id: FxHashMap<Id, &Arc<IndexedTask>> = known.map(|task| (task.stored.task.id, task)).collect();
         let unchanged = self.tasks.iter().filter(|task| is_same_project && !changed.contains(&task.stored.owner));
         let mut tasks: Vec<Arc<IndexedTask>> = unchanged.cloned().collect();
+        let projects = memory.projections.sessions.projects();
+        let is_here = |stored: &StoredTask| {
+            let worked_in = || projects.of_work(&stored.owner, stored.time_of_work());
+            !projects.has_moved(session_hash(&stored.owner)) || worked_in().is_some_and(|at| at.root == project.root)
+        };
         for (id, revision) in store.list(Some(&changed), &TaskFilter::default(), MAX_TASKS)? {
             if let Some(task) = by_id.get(&id).filter(|task| task.revision == revision) {
                 tasks.push(Arc::clone(task));
-            } else if let Some(mut stored) = store.get(id)? {
+            } else if let Some(mut stored) = store.get(id)?.filter(is_here) {
                 localize(&mut stored, project);
                 tasks.push(IndexedTask { stored, revision }.into());
             }

@@ -22,6 +22,15 @@ fn each_task_is_filed_in_the_repository_where_it_worked() {
     assert_eq!((responses("shop"), responses("bank")), (json!(4), json!(2)));
     assert_eq!(sandbox.column(&["learnings", "--project", bank], "project"), [bank]);
     assert_eq!(sandbox.column(&["learnings", "--project", "shop"], "project"), [""; 0]);
+
+    let recalled = |cwd: &str| {
+        sandbox.ask("new", &json!({"moment": "prompt", "prompt": "Extend the medlar interest table in interest.rs", "cwd": cwd, "session": cwd}))
+    };
+    let names_it = |cwd| recalled(cwd)["context"].as_str().is_some_and(|said| said.contains("interest.rs"));
+    assert_eq!((names_it(bank), names_it(sandbox.project.to_str().unwrap())), (true, false));
+    sandbox.ok(&["forget", "--project", bank, "--yes"]);
+    assert!(!sandbox.ok(&["export"]).contains("medlar"));
+    assert!(sandbox.ok(&["export"]).contains("quince"));
 }
 
 #[test]
