@@ -69,8 +69,12 @@ impl Memory {
             return Ok(self.project_at(name).0);
         }
         let projects = self.projections.sessions.projects();
-        let named: Vec<_> =
+        let mut named: Vec<_> =
             projects.all().filter(|project| project.root == name || file_name(&project.root) == name).collect();
+        // Repositories are also recorded that only stand beside one that was worked in.
+        if named.iter().any(|project| project.has_history()) {
+            named.retain(|project| project.has_history());
+        }
         match named[..] {
             [project] => Ok(project.clone()),
             [] => bail!("there is no directory or project called {name:?}: `backstory projects` lists them"),

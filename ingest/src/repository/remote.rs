@@ -55,12 +55,18 @@ pub fn without_ssh_alias(url: &str, home: &Path) -> String {
     }
 }
 
+/// Whether `name` matches a pattern with `*` and `?`. Most are settled by their ends, without compiling them.
+fn fits(pattern: &str, name: &str) -> bool {
+    let (Some(first), Some(last)) = (pattern.find(['*', '?']), pattern.rfind(['*', '?'])) else {
+        return pattern == name;
+    };
+    let compiled = || globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name));
+    pattern == "*" || (name.starts_with(&pattern[..first]) && name.ends_with(&pattern[last + 1..]) && compiled())
+}
+
 fn host_name(alias: &str, file: &Path, home: &Path, depth: usize) -> Option<String> {
     let text = fs::read_to_string(file).ok().filter(|_| depth > 0)?;
-    let fits =
-        |pattern: &str, name: &str| globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name));
-    let is_alias =
-        |pattern: &str| pattern.eq_ignore_ascii_case(alias) || (pattern.contains(['*', '?']) && fits(pattern, alias));
+    let is_alias = |pattern: &str| fits(&pattern.to_lowercase(), &alias.to_lowercase());
     let mut applies = true;
     text.lines().find_map(|line| {
         let mut words = line.split(['=', ' ', '\t', '"']).filter(|word| !word.is_empty());

@@ -75,6 +75,13 @@ struct Heading<'a> {
 #[derive(Deserialize)]
 struct Subheading<'a> {
     r#type: Option<&'a str>,
+    #[serde(borrow)]
+    item: Option<Item<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Item<'a> {
+    id: &'a str,
 }
 
 /// Rows that repeat others or describe the client, by the type of the row or of its payload.
@@ -84,16 +91,23 @@ const BULK: &[&str] = &[
     "exec_command_end",
     "ghost_snapshot",
     "mcp_tool_call_end",
+    "task_complete",
     "tool_search_output",
+    "user_message",
     "world_state",
 ];
 
-/// The time of a row that is bulk, found without decoding the row.
+/// The time of a row that will be dropped, found without decoding the row.
 fn time_of_bulk(record: &str) -> Option<Time> {
     let opening = backstory_schemas::text::head(record, 160);
-    BULK.iter().find(|kind| opening.contains(*kind))?;
+    BULK.iter().chain(&["item_completed", "agent_message"]).find(|kind| opening.contains(*kind))?;
     let Heading { r#type, timestamp, payload } = serde_json::from_str(record).ok()?;
-    timestamp.parse().ok().filter(|_| BULK.contains(&payload.r#type.unwrap_or(r#type)))
+    let is_bulk = match (r#type, payload.r#type.unwrap_or(r#type)) {
+        ("event_msg", "item_completed") => !rows::is_from_a_script(payload.item?.id),
+        ("event_msg", "agent_message") => true,
+        (_, kind) => BULK.contains(&kind),
+    };
+    timestamp.parse().ok().filter(|_| is_bulk)
 }
 
 /// The thread that began the history in a rollout with this header. Migration takes from a fork the copy of its

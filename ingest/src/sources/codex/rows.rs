@@ -170,9 +170,13 @@ fn result(call: &str, output: &Value) -> Vec<Body> {
     }]
 }
 
+pub fn is_from_a_script(call: &str) -> bool {
+    call.starts_with("exec-") || call.starts_with("code-mode")
+}
+
 /// Newer models call tools from a script, and such a call is recorded only as the event of its end.
 fn scripted(id: &str, kind: &str, item: &Value) -> Vec<Body> {
-    if !id.starts_with("exec-") && !id.starts_with("code-mode") {
+    if !is_from_a_script(id) {
         return Vec::new();
     }
     let (name, input, output) = match kind {
