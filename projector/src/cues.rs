@@ -113,6 +113,11 @@ cues! {
     /// Asks leave to do the job itself.
     AsksLeave = r"(?i-u)\b(?:apply|implement|proceed|go ahead|make (?:the|these|this|those|that) (?:change|edit|fix)|start)",
         yes ["Want me to apply these changes?"], no ["Want me to commit?"];
+    /// The last words of a recording that ends at a commit.
+    AboutToDeliver = r"(?i-u)\b(?:commit|push)(?:ting|ing)?\b[ -~]{0,40}$", yes ["All clean. Commit and push:"], no ["Now the tests:"];
+    /// A commit that comes along with the job.
+    SideWork = r"(?i-u)^(?:test|tests|docs|chore|style|ci)\b[ -9;-~]{0,24}:|\b(?:tests?|changelog|lint|readme|docs)\b",
+        yes ["test: cover the cart", "Update the changelog"], no ["fix: round the total"];
     /// Speaks of what is yet to be done.
     Pending = r"(?i-u)\b(?:not (?:yet |been )?(?:committed|pushed|staged)|uncommitted|unstaged|haven't|before i|next step|still (?:need|fail)\w*|i'll|i will|waiting|draft)\b",
         yes ["Nothing is pushed, and it is not committed."], no ["The cart is committed."];

@@ -78,6 +78,11 @@ struct Taken {
     reverted: usize,
 }
 
+/// A path of which a part was masked, here or before the transcript was published, names no one file.
+pub(crate) fn is_masked(path: &str) -> bool {
+    path.contains(backstory_ingest::redact::MASK) || path.contains("REDACTED")
+}
+
 fn has(sorted: &[u32], line: &u32) -> bool {
     sorted.binary_search(line).is_ok()
 }
@@ -169,7 +174,7 @@ impl Memory {
             return Ok(task.held.clone());
         };
         let (mut tally, mut followed) = (Tally::default(), Vec::new());
-        for file in task.files.iter().take(MAX_FILES) {
+        for file in task.files.iter().filter(|file| !is_masked(file)).take(MAX_FILES) {
             followed.extend(self.follow(stored, file, &project, &mut tally)?);
         }
         let (fate, by) = tally.fate();

@@ -11,7 +11,7 @@ use backstory_schemas::task::{Stale, Task, TaskFilter};
 use backstory_schemas::text::within;
 use backstory_schemas::{Id, Time};
 
-use crate::{Memory, git};
+use crate::{Memory, git, held};
 
 /// Larger files are not read to see whether they changed.
 const MAX_COMPARED_BYTES: u64 = 2 << 20;
@@ -30,8 +30,12 @@ pub(crate) fn localize(stored: &mut StoredTask, project: &Project) {
         let relative = project.relative(path).filter(|path| changed.iter().all(|(known, _)| known != path));
         changed.extend(relative.map(|path| (path.to_owned(), *time)));
     }
-    task.outside
-        .extend(task.files.iter().filter(|path| project.relative(path).is_none() && !is_scratch(path)).cloned());
+    task.outside.extend(
+        task.files
+            .iter()
+            .filter(|path| project.relative(path).is_none() && !is_scratch(path) && !held::is_masked(path))
+            .cloned(),
+    );
     (task.files, stored.edited_at) = changed.into_iter().unzip();
     for paths in [&mut task.undone, &mut task.files_read, &mut stored.uncommitted] {
         *paths = paths.iter().filter_map(|path| project.relative(path)).map(Into::into).collect();
@@ -95,7 +99,8 @@ impl Memory {
         if stored.task.files.is_empty() || !tree.starts_with('/') || !Path::new(tree).is_dir() {
             return Ok(stale);
         }
-        for (index, file) in stored.task.files.iter().enumerate().take(count) {
+        for (index, file) in stored.task.files.iter().enumerate().take(count).filter(|(_, file)| !held::is_masked(file))
+        {
             let path = Path::new(tree).join(file);
             let Ok(metadata) = path.metadata() else {
                 stale.push(Stale { file: file.clone(), gone: true });

@@ -40,7 +40,7 @@ struct File<'a> {
 pub struct Commit {
     /// The index of the step that made it.
     pub step: usize,
-    /// None if git did not print it, or the commit may have been replaced since.
+    /// None if git did not print it, or a rebase has changed it since.
     pub hash: Option<String>,
     pub message: String,
     /// False once it is amended, reverted or taken off the branch.
@@ -132,6 +132,9 @@ impl<'a> Ledger<'a> {
                     self.discard(paths, *with_staged);
                 }
                 TreeAct::Uncommit { count } if done => self.uncommit(*count),
+                TreeAct::Rebase if verdict != Verdict::Skipped => {
+                    self.commits.iter_mut().for_each(|commit| commit.hash = None)
+                }
                 TreeAct::Revert(revisions) => {
                     let announced = announced.next();
                     if announced.is_some() || verdict == Verdict::Passed {
@@ -200,7 +203,8 @@ impl<'a> Ledger<'a> {
 
     fn uncommit(&mut self, count: Option<usize>) {
         let Some(count) = count else {
-            return self.commits.iter_mut().for_each(|commit| commit.hash = None);
+            // Any of them may be gone, and their edits may be in a squash of them, or on a branch that was pushed.
+            return self.commits.iter_mut().for_each(|commit| commit.stands = false);
         };
         for _ in 0..count.min(self.commits.len()) {
             let Some(latest) = self.commits.iter().rposition(|commit| commit.stands) else { break };

@@ -28,7 +28,9 @@ pub fn prose_lines(text: &str) -> impl Iterator<Item = &str> {
 /// A line without its bullet, number, heading marks and emphasis.
 pub fn plain(line: &str) -> String {
     let marks = regex!(r"^(?:#+ +|[-*•+] +|[0-9]{1,2}[.)] +|\[[ x]\] +|\*\*[0-9]{1,2}\. +|[✅✓✔❌⚠🔴🟡🟢\u{fe0f}] *)+");
-    marks.replace(line.trim(), "").replace("**", "").trim().to_owned()
+    // In code and in a glob, two stars are no emphasis.
+    let emphasis = regex!(r"(?<kept>`[^`]*`|\*\*/|/\*\*(?:/|$|\s))|\*\*");
+    emphasis.replace_all(&marks.replace(line.trim(), ""), "$kept").trim().to_owned()
 }
 
 /// A full stop inside backticks, a name or an abbreviation does not end a sentence.
@@ -55,6 +57,11 @@ pub fn all_sentences(text: &str) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quotation_keeps_its_stars_where_they_are_no_emphasis() {
+        assert_eq!(plain("- **Globs:** `a ** b`, **/*.ts and src/**/x"), "Globs: `a ** b`, **/*.ts and src/**/x");
+    }
 
     #[test]
     fn sentences_end_where_a_reader_would_end_them() {

@@ -24,6 +24,8 @@ pub enum TreeAct {
     Uncommit {
         count: Option<usize>,
     },
+    /// The commits so far get other hashes.
+    Rebase,
     /// `git revert`, with the revisions as they were typed.
     Revert(Vec<String>),
     Delete(Vec<String>),
@@ -116,6 +118,8 @@ fn git(verb: &str, arguments: &[String], document: &str, folder: Option<&str>) -
         "rm" if !has(&["--cached"]) => TreeAct::Delete(named()),
         "apply" | "cherry-pick" => TreeAct::Overwrite(Vec::new()),
         "stash" if has(&["pop", "apply"]) => TreeAct::Overwrite(Vec::new()),
+        "rebase" if !has(&["--abort"]) => TreeAct::Rebase,
+        "pull" if has(&["--rebase", "-r"]) => TreeAct::Rebase,
         "push" => TreeAct::Publish,
         _ => return Vec::new(),
     };

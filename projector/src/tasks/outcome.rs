@@ -66,7 +66,7 @@ fn last_word(turns: &[Turn], standing: &Standing) -> String {
 /// The opening of a reply as whole sentences on one line. Code and tables are shown as gaps.
 fn passage(reply: &str) -> String {
     const GAP: &str = "[…] ";
-    let (mut passage, mut fenced) = (String::new(), false);
+    let (mut passage, mut fenced, mut goes_on) = (String::new(), false, false);
     'lines: for raw in reply.lines().map(str::trim).filter(|raw| !raw.is_empty() && !raw.starts_with("---")) {
         let is_fence = raw.starts_with("```");
         fenced ^= is_fence;
@@ -83,6 +83,7 @@ fn passage(reply: &str) -> String {
             // An offer to go on is no part of the result.
             let is_offer = sentence.ends_with('?') && !passage.is_empty() && Cue::Offer.matches(sentence);
             if is_offer || (passage.len() + sentence.len() > MAX_BYTES && passage.len() > MAX_BYTES / 4) {
+                goes_on = !is_offer;
                 break 'lines;
             }
             let is_label = raw.starts_with('#') || (raw.starts_with("**") && raw.ends_with("**"));
@@ -101,5 +102,6 @@ fn passage(reply: &str) -> String {
     while let Some(end) = whole.strip_suffix(':').and_then(|rest| rest.rfind(". ").max(rest.rfind("; "))) {
         whole = &whole[..=end];
     }
-    line(if whole.is_empty() { reply } else { whole.trim_end_matches([';', ':']) }, MAX_BYTES)
+    let quoted = line(if whole.is_empty() { reply } else { whole.trim_end_matches([';', ':']) }, MAX_BYTES);
+    if goes_on && !quoted.ends_with('…') { quoted + " …" } else { quoted }
 }

@@ -30,7 +30,7 @@ pub fn of(turns: &[Turn], facts: Facts) -> TaskStatus {
     let unmended = is_unmended(turns);
     if let Some(reply) = last.closing_reply().and_then(Step::reply) {
         return match () {
-            () if !last.has_edits() && !delivers && waits_for_answer(last, reply) => TaskStatus::Question,
+            () if !last.has_edits() && !delivers && waits_for_answer(last, reply, facts) => TaskStatus::Question,
             () if unmended => TaskStatus::Partial,
             () if !last.has_edits() || delivers => TaskStatus::Complete,
             () if Cue::Unfinished.matches(reply) || (facts.check_fails && !Cue::Excuse.matches(reply)) => {
@@ -53,10 +53,14 @@ pub fn of(turns: &[Turn], facts: Facts) -> TaskStatus {
         .take(3)
         .take_while(|step| step.changes().next().is_none())
         .any(|step| step.run().is_some_and(|run| run.delivers()));
+    let last_act = acts().rfind(|step| step.reply().is_some() || !step.acts().is_empty());
+    let announces_delivery = last_act.and_then(Step::reply).is_some_and(|reply| Cue::AboutToDeliver.matches(reply));
     match closing.map(Step::acts) {
+        _ if announces_delivery && facts.has_changes && !stopped => TaskStatus::Complete,
         _ if ends_delivering && !facts.check_fails => TaskStatus::Complete,
-        // A plan that is accepted into a fresh session looks refused in this one.
-        Some([Act::Plan(_)]) => TaskStatus::Complete,
+        // The plan may have been carried out in a fresh session, which is another task.
+        Some([Act::Plan(_)]) if turns[0].own_words().to_lowercase().contains("plan") => TaskStatus::Complete,
+        Some([Act::Plan(_)]) => TaskStatus::Partial,
         Some([Act::Ask(_)]) => TaskStatus::Question,
         _ if unmended => TaskStatus::Partial,
         // A last request that came to nothing leaves the work as the turn before left it.
@@ -77,7 +81,7 @@ fn is_unmended(turns: &[Turn]) -> bool {
 }
 
 /// A reply that asks the user to choose, or asks leave to do what they had already told it to.
-fn waits_for_answer(turn: &Turn, reply: &str) -> bool {
+fn waits_for_answer(turn: &Turn, reply: &str, facts: Facts) -> bool {
     let ending: Vec<String> = all_sentences(tail(reply, 400)).collect();
     let read = if reply.len() < 900 { 5 } else { 2 };
     let mut questions = ending
@@ -87,7 +91,7 @@ fn waits_for_answer(turn: &Turn, reply: &str) -> bool {
         .filter(|sentence| sentence.ends_with('?') && !Cue::AsksWhatNext.matches(sentence));
     let was_told = !turn.own_words().contains('?');
     questions.any(|question| {
-        (Cue::NeedsAnswer.matches(question) && (was_told || reply.len() < 900))
+        (Cue::NeedsAnswer.matches(question) && (was_told || (reply.len() < 900 && !facts.has_changes)))
             || (was_told && Cue::AsksLeave.matches(question))
     })
 }

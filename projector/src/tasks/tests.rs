@@ -167,6 +167,11 @@ fn commits_are_those_that_stand() {
         ),
         ("run git commit -am x => [main 1111111] x\nrun git reset --soft HEAD~", &[]),
         ("run cd /tmp/trial && git commit -am x => [main 1111111] x", &[]),
+        ("run git commit -am x => [main 1111111] x\nrun git rebase main", &[]),
+        (
+            "run git commit -am x => [a 1111111] x\nrun git reset --soft 9f9f9f9 && git commit -m y => [a 2222222] y",
+            &["2222222"],
+        ),
         ("run cat log => [main 1111111] x", &[]),
     ] {
         assert_eq!(

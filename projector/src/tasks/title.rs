@@ -60,33 +60,45 @@ impl Sources<'_, '_> {
         (title.contains(' ') && !regex_is_match!(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T", title)).then(|| title.into())
     }
 
-    /// The title of its pull request, or the subject of its largest commit. Against a `request` that names the job, it
-    /// must hold most of the work or be about that request: of several commits, each tells only a part.
+    /// The title of its pull request, or the subject of its main commit. Against a `request` that names the job, it must
+    /// be about that: tests, documentation and fixes on the side get commits of their own.
     fn delivered_as(&self, request: Option<&String>) -> Option<String> {
-        let pull_request = self.steps.iter().filter_map(Step::run).find_map(pull_request_title);
-        let sizes: Vec<usize> = self.commits.iter().map(|commit| self.standing.lines_committed(commit.step)).collect();
-        let (size, main) = sizes.iter().zip(self.commits).rev().max_by_key(|(size, _)| **size).unzip();
-        let subject = main.and_then(|commit| commit.message.lines().next());
-        let Some(request) = request.map(|request| words::term_set(request)) else {
-            return pull_request.or(subject).map(Into::into);
-        };
-        let holds_most = size
-            .is_some_and(|size| size * 2 > self.standing.lines_left(0..self.standing.span(self.turns.len() - 1).end));
+        let asked = request.map(|request| words::term_set(request));
         let is_about_request = |title: &&str| {
             let terms = words::term_set(title);
-            words::coverage(&request, &terms).max(words::coverage(&terms, &request)) >= 0.25
+            asked
+                .as_ref()
+                .is_none_or(|asked| words::coverage(asked, &terms).max(words::coverage(&terms, asked)) >= 0.25)
         };
-        pull_request
-            .filter(is_about_request)
-            .or(subject.filter(|subject| holds_most || (self.commits.len() == 1 && is_about_request(subject))))
-            .map(Into::into)
+        let subjects = self.commits.iter().filter_map(|commit| Some((commit.message.lines().next()?, commit.step)));
+        let weight =
+            |&(subject, step): &(&str, usize)| (!Cue::SideWork.matches(subject), self.standing.lines_committed(step));
+        let main = subjects.rev().max_by_key(weight).map(|(subject, _)| subject);
+        let main = main.filter(|subject| {
+            request.is_none_or(|request| !Cue::SideWork.matches(subject) || Cue::SideWork.matches(request))
+        });
+        let pull_request = self.steps.iter().filter_map(Step::run).find_map(pull_request_title);
+        pull_request.into_iter().chain(main).find(is_about_request).map(Into::into)
+    }
+
+    /// What the user typed in the first prompt. One that opens with fragments opens with a paste that nothing marks, such
+    /// as a piece of a page, and then at most its last line is theirs.
+    fn own_words(&self) -> String {
+        let own = self.turns[0].own_words();
+        let is_fragment =
+            |line: &&str| line.len() < 60 && line.split_whitespace().count() < 4 && !line.ends_with([':', '.', '?']);
+        if own.lines().count() < 4 || !own.lines().take(2).any(|line| is_fragment(&line)) {
+            return own;
+        }
+        let last = self.turns[0].prompt.lines().next_back().filter(|last| own.ends_with(last.trim()));
+        last.filter(|last| !is_fragment(last) && last.len() <= 2 * MAX_CHARACTERS).unwrap_or_default().into()
     }
 
     /// The opening of the first prompt without its courtesies: the user's own sentences, as many as fit, and what was
     /// pasted if they say little.
     fn request(&self) -> String {
         let (first, mut request) = (&self.turns[0], String::new());
-        for sentence in all_sentences(&first.own_words()) {
+        for sentence in all_sentences(&self.own_words()) {
             let sentence = Cue::Courtesy.regex().replace(&sentence, "");
             if request.len() >= MAX_CHARACTERS / 2 && request.len() + sentence.len() > MAX_CHARACTERS {
                 break;
@@ -104,7 +116,7 @@ impl Sources<'_, '_> {
     }
 
     fn names_job(&self, request: &str, topic: &[Term]) -> bool {
-        let own = self.turns[0].own_words();
+        let own = self.own_words();
         let points_elsewhere = own.is_empty() || Cue::PicksItem.matches(&own) || Cue::Agrees.matches(&own);
         let mut terms = words::term_set(head(request, MAX_CHARACTERS));
         if self.turns[0].via == Via::Command && terms.len() < 2 * TAKEN_UP {
@@ -136,7 +148,9 @@ impl Sources<'_, '_> {
                     .find(|sentence| is_telling(sentence) && !Cue::Filler.matches(sentence) && !sentence.ends_with('?'))
             })
             .or_else(|| (!files.is_empty()).then(|| files.join(", ")));
-        match subject.filter(|_| request.len() < MAX_CHARACTERS * 2 / 3 || self.turns[0].own_words().is_empty()) {
+        match subject.filter(|_| request.len() < MAX_CHARACTERS * 2 / 3 || self.own_words().is_empty()) {
+            // A paste says less than the report on it.
+            Some(subject) if self.own_words().is_empty() => subject.trim_end_matches(['.', ':']).into(),
             Some(subject) => {
                 format!("{} — {}", line(request, MAX_CHARACTERS / 2), subject.trim_end_matches(['.', ':']))
             }
