@@ -116,7 +116,7 @@ cues! {
     /// The last words of a recording that ends at a commit.
     AboutToDeliver = r"(?i-u)\b(?:commit|push)(?:ting|ing)?\b[ -~]{0,40}$", yes ["All clean. Commit and push:"], no ["Now the tests:"];
     /// A commit that comes along with the job.
-    SideWork = r"(?i-u)^(?:test|tests|docs|chore|style|ci)\b[ -9;-~]{0,24}:|\b(?:tests?|changelog|lint|readme|docs)\b",
+    SideWork = r"(?i-u)^merge |^(?:test|tests|docs|chore|style|ci)\b[ -9;-~]{0,24}:|\b(?:tests?|changelog|lint|readme|docs)\b",
         yes ["test: cover the cart", "Update the changelog"], no ["fix: round the total"];
     /// Speaks of what is yet to be done.
     Pending = r"(?i-u)\b(?:not (?:yet |been )?(?:committed|pushed|staged)|uncommitted|unstaged|haven't|before i|next step|still (?:need|fail)\w*|i'll|i will|waiting|draft)\b",

@@ -2,11 +2,11 @@
 
 use backstory_schemas::learning::{Learning, LearningKind, Lesson, Ruling, Source, Standing, Verdict, Voice};
 use backstory_schemas::{Id, Time, hash};
+use lazy_regex::regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::statement::Statement;
 use super::supersede::{Choice, is_users, supersede};
-use crate::story::prose::pattern;
 use crate::words::{self, Term};
 
 /// Within this time a repeat, even in other words, adds to confidence.
@@ -91,7 +91,7 @@ pub fn is_same_wording(a: &Lesson, b: &Lesson) -> bool {
 
 fn says_the_same(earlier: &Statement, later: &Statement) -> bool {
     let particulars = |text: &str| {
-        let telling = pattern!(r"(?i-u)\b(?:never|not|don'?t|no)\b|[0-9]+|https?://[[:graph:]]+").find_iter(text);
+        let telling = regex!(r"(?i-u)\b(?:never|not|don'?t|no)\b|[0-9]+|https?://[[:graph:]]+").find_iter(text);
         (telling.map(|found| found.as_str().to_lowercase()).collect::<Vec<_>>(), Choice::of(text))
     };
     let shares = [words::coverage(&earlier.terms, &later.terms), words::coverage(&later.terms, &earlier.terms)];

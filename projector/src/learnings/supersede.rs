@@ -2,9 +2,9 @@
 
 use backstory_schemas::Time;
 use backstory_schemas::learning::{Learning, LearningKind, Standing, Voice};
+use lazy_regex::regex;
 use rustc_hash::FxHashMap;
 
-use crate::story::prose::pattern;
 use crate::words;
 
 pub(super) fn is_users(voice: Voice) -> bool {
@@ -20,10 +20,10 @@ pub(super) struct Choice {
 
 impl Choice {
     pub fn of(text: &str) -> Self {
-        let ruled_out = pattern!(
+        let ruled_out = regex!(
             r"(?i-u)\b(?:(?:never|don'?t|not|stop) (?:use|using)|instead of|rather than|over|, not) +`?([\w+#-]+)"
         );
-        let chosen = pattern!(r"(?i-u)\b(never |don'?t |not )?(?:use|prefer|switch to|go with) +`?([\w+#-]+)");
+        let chosen = regex!(r"(?i-u)\b(never |don'?t |not )?(?:use|prefer|switch to|go with) +`?([\w+#-]+)");
         let word = |found: regex::Match| Some(found.as_str().to_lowercase()).filter(|word| !words::is_stop_word(word));
         let chosen = chosen.captures_iter(text).find(|found| found.get(1).is_none());
         Self {
@@ -35,7 +35,7 @@ impl Choice {
 
 /// Two sentences about one tool contradict each other only if they are not about different uses of it.
 fn concern_one_use(older: &str, newer: &str) -> bool {
-    let qualified = pattern!(r"(?i-u)\b(?:for|in|when|on) (?:the |our )?([a-z]+)");
+    let qualified = regex!(r"(?i-u)\b(?:for|in|when|on) (?:the |our )?([a-z]+)");
     let purpose = |text: &str| {
         qualified.captures(text).map(|found| found[1].to_lowercase()).filter(|word| !words::is_stop_word(word))
     };

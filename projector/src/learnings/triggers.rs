@@ -3,8 +3,8 @@
 use backstory_ingest::shell;
 use backstory_schemas::learning::Trigger;
 use backstory_schemas::text::file_name;
+use lazy_regex::regex;
 
-use crate::story::prose::pattern;
 use crate::words::is_stop_word;
 
 /// The ways to overwrite a remote's history: the long options, `-f` alone or among others, and a forced refspec.
@@ -24,7 +24,7 @@ pub fn of(sentence: &str, refused: Option<&str>, ran: &[&str]) -> Vec<Trigger> {
         let turned_down = refused.map(shell::commands).unwrap_or_default().into_iter().find(|words| words[0] != "cd");
         commands.extend(turned_down.map(|words| words[..words.len().min(2)].join(" ")));
     }
-    let path = pattern!(
+    let path = regex!(
         r"(?i-u)\b(?:edit|touch|modify|change|delete) (?:the |any |files? |in |under )*`?([\w.*-]*[/.][\w./*-]*[\w/*])"
     );
     let paths = path.captures_iter(sentence).map(|found| Trigger::Path(found[1].to_owned()));
@@ -32,11 +32,11 @@ pub fn of(sentence: &str, refused: Option<&str>, ran: &[&str]) -> Vec<Trigger> {
 }
 
 fn named_commands(sentence: &str, ran: &[&str]) -> Vec<String> {
-    let ruled_out = pattern!(
+    let ruled_out = regex!(
         r"(?i-u)\b(?:(?:never(?: ever)?|don'?t(?: ever)?|not(?: ever)?|stop) (?:use|using|call|(?<runs>run|running))|instead of|rather than|not|over) +(?:`(?<quoted>[ -_a-~]+)`|(?<bare>[a-z][\w.-]*(?: -{1,2}[a-z-]+| (?:add|install|push|commit|reset|stash|rebase|test)\b)*))"
     );
     // In "should not make", what follows "not" is a verb and no program.
-    let before_verb = pattern!(r"(?i-u)\b(?:should|must|do|does|will|is|are) not +$");
+    let before_verb = regex!(r"(?i-u)\b(?:should|must|do|does|will|is|are) not +$");
     let was_run = |program: &str| {
         let lines = ran.iter().filter(|line| line.contains(program));
         lines.flat_map(|line| shell::commands(line)).any(|words| file_name(&words[0]) == program)
@@ -64,7 +64,7 @@ fn named_commands(sentence: &str, ran: &[&str]) -> Vec<String> {
 
 fn git_practices(sentence: &str) -> Vec<String> {
     let ruled_out =
-        pattern!(r"(?i-u)\b(?:never(?: ever)?|don'?t(?: ever)?|not) (force[ -]?push|push|commit|amend|rebase|stash)\b");
+        regex!(r"(?i-u)\b(?:never(?: ever)?|don'?t(?: ever)?|not) (force[ -]?push|push|commit|amend|rebase|stash)\b");
     match ruled_out.captures(sentence).map(|found| found[1].to_lowercase()).as_deref() {
         None => Vec::new(),
         Some("amend") => vec!["git commit* --amend".into()],

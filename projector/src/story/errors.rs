@@ -2,8 +2,7 @@
 
 use backstory_ingest::shell::Verdict;
 use backstory_schemas::text::{clip, head, inert, tail};
-
-use super::prose::pattern;
+use lazy_regex::regex;
 
 const SCANNED_BYTES: usize = 2500;
 const MAX_LINES: usize = 3;
@@ -21,7 +20,7 @@ pub struct ErrorLine {
 impl ErrorLine {
     /// Whether it says which test failed, rather than why.
     pub fn only_names_a_test(&self) -> bool {
-        pattern!(r"(?-u)--- FAIL: |^FAILED [[:graph:]]+$|^test [[:graph:]]+ \.\.\. FAILED").is_match(&self.text)
+        regex!(r"(?-u)--- FAIL: |^FAILED [[:graph:]]+$|^test [[:graph:]]+ \.\.\. FAILED").is_match(&self.text)
     }
 }
 
@@ -33,13 +32,13 @@ pub fn of_run(output: &str, failed: bool, verdicts: &[Verdict]) -> Vec<ErrorLine
 /// `flagged` says that the tool reported a failure. Without that, only unmistakable lines count: a pipe hides the
 /// exit status, but a listing of source code also says "error".
 pub fn find(output: &str, flagged: bool) -> Vec<ErrorLine> {
-    let unmistakable = pattern!(
+    let unmistakable = regex!(
         r"(?-u)^(?:fatal: |panic: |error(?:\[\w+\])?: |Error: |[A-Z]\w+Error: |npm (?:ERR!|error) |--- FAIL: |FAILED |\(eval\):|unknown (?:flag|command))|: command not found|: no matches found: "
     );
-    let telling = pattern!(
+    let telling = regex!(
         r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires|excludes?)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
     );
-    let empty = pattern!(
+    let empty = regex!(
         r"(?i-u)^(?:[$>#] |[0-9]+ \||exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|test failed, to rerun|exited with code|ELIFECYCLE|could not compile|command failed|^[ -/:-@]*error[ -/:-@]*$"
     );
     let is_listing = !flagged && output.trim_ascii_start().starts_with(|c: char| c.is_ascii_digit());
@@ -69,7 +68,7 @@ pub fn signature(line: &str) -> String {
         return NO_MATCHES.into();
     }
     let varying =
-        pattern!(r"(?-u)[\w~.@-]*/(?:[\w.@-]+/)*|\b[0-9a-f]{7,}\b|\b[0-9]+(?:\.[0-9]+)?m?s\b|:[0-9]+|\b[0-9]{4,}\b");
+        regex!(r"(?-u)[\w~.@-]*/(?:[\w.@-]+/)*|\b[0-9a-f]{7,}\b|\b[0-9]+(?:\.[0-9]+)?m?s\b|:[0-9]+|\b[0-9]{4,}\b");
     backstory_schemas::text::line(&varying.replace_all(line, "").to_lowercase(), 160)
 }
 

@@ -2,17 +2,6 @@
 
 use lazy_regex::regex;
 
-/// A regular expression that is compiled when first used.
-#[macro_export]
-macro_rules! pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a built-in pattern is valid"));
-        &*PATTERN
-    }};
-}
-pub use pattern;
-
 /// The lines outside code fences, trimmed, without tables and rules.
 pub fn prose_lines(text: &str) -> impl Iterator<Item = &str> {
     let mut fenced = false;

@@ -1,9 +1,9 @@
 //! A date in a query, as in "the outage on 3 March", favours what was said around then.
 
-use backstory_projector::pattern;
 use backstory_schemas::Time;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use lazy_regex::regex;
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 /// People talk of a thing for about this many days after it.
@@ -23,7 +23,7 @@ impl Period {
         if !text.contains("20") && !MONTHS.iter().any(|month| lower.contains(month)) {
             return None;
         }
-        let date = pattern!(
+        let date = regex!(
             r"(?x-u) \b(?<iso_year>20\d\d)-(?<iso_month>\d\d)(?:-(?<iso_day>\d\d))?\b
             | \b(?: (?<before>\d\d?)(?:st|nd|rd|th)?\ (?:of\ )? | (?<in>in|of|during|last|early|late|mid)[\ -] )?
               (?<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b

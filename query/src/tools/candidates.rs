@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use backstory_ingest::shell;
-use backstory_projector::story::prose::{pattern, plain, sentences};
+use backstory_projector::story::prose::{plain, sentences};
 use backstory_projector::words;
 use backstory_schemas::text::{file_name, head, line};
 use backstory_schemas::tool::Tool;
+use lazy_regex::regex;
 use lazy_regex::regex_is_match;
 
 const MAX_KEYWORDS: usize = 4;
@@ -28,8 +29,8 @@ pub fn interpreter(path: &str) -> Option<&'static str> {
 
 /// What a script says it is for: its parser's description, or the first sentence of its header comment.
 pub fn purpose(source: &str) -> Option<String> {
-    let declared = pattern!(r#"(?:\bdescription ?= ?\(?\s*|\.description\()["']+([^"'\n]{3,})"#).captures(source);
-    let boilerplate = pattern!(
+    let declared = regex!(r#"(?:\bdescription ?= ?\(?\s*|\.description\()["']+([^"'\n]{3,})"#).captures(source);
+    let boilerplate = regex!(
         r"(?i)copyright|licen[sc]e[ds]?(?: under|:|$)|the license|applicable law|as is|warranties|spdx|^mise |^[[:word:]/-]+\.[a-z]+$|coding[:=]|shellcheck|eslint|frozen_string|^(?:usage|author|todo|vim|///|requires-python|dependencies)|^\W*$"
     );
     let mut in_docstring = false;
@@ -55,7 +56,7 @@ pub fn purpose(source: &str) -> Option<String> {
 
 pub fn script(path: &str, source: &str) -> Option<Candidate> {
     let has_parser =
-        pattern!(r"ArgumentParser\(|@click\.command|typer\.|getopts |OptionParser|yargs|commander").is_match(source);
+        regex!(r"ArgumentParser\(|@click\.command|typer\.|getopts |OptionParser|yargs|commander").is_match(source);
     let has_parser = has_parser && !path.contains(".test.") && !path.split('/').any(|folder| folder == "src");
     let in_scripts = path.split('/').any(|folder| folder == "scripts") && source.contains("process.argv");
     let has_shebang = source.starts_with("#!") && !source.starts_with("#![");
@@ -95,7 +96,7 @@ fn only_restates(name: &str, recipe: &str) -> bool {
 
 /// The targets of a Makefile or a justfile, described by the comment beside or above each.
 fn targets(runner: &str, source: &str) -> Vec<Candidate> {
-    let target = pattern!(r"^@?([A-Za-z][A-Za-z0-9_-]*)(?: [^:]*)?:(?:$|[^=:][^#]*(?:#+ *(.*))?$)");
+    let target = regex!(r"^@?([A-Za-z][A-Za-z0-9_-]*)(?: [^:]*)?:(?:$|[^=:][^#]*(?:#+ *(.*))?$)");
     let lines: Vec<&str> = source.lines().collect();
     let candidate = |(index, text): (usize, &&str)| {
         let found =
@@ -156,7 +157,7 @@ fn mise_tasks(source: &str) -> Vec<Candidate> {
 
 /// Commands that a README shows for the project's own scripts, described by their comment or the line before them.
 fn readme_commands(folder: &Path, source: &str) -> Vec<Candidate> {
-    let shown = pattern!(
+    let shown = regex!(
         r"^(?:\$ )?((?:(?:python3?|bash|sh|node|ruby|go run|uv run) +(?:\./)?|\./)([\w./-]+))[^#]*(?:# *(.*))?$"
     );
     let (mut found, mut said) = (Vec::new(), "");
