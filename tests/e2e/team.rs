@@ -2,6 +2,7 @@
 
 mod cluster;
 mod faults;
+mod masking;
 mod refusals;
 mod sharing;
 

@@ -96,8 +96,8 @@ pub fn password(text: &str, anchor: Range<usize>) -> Option<Range<usize>> {
         }
     };
     // In `docker run --name mysql -p3306:3306`, the program's name is a container's.
-    let is_other =
-        regex_is_match!(r"^(?:[0-9.]+:)+[0-9]+(?:/[a-z]+)?$|^--?[a-z-]+$", password) || before.ends_with("--name ");
+    let is_other = regex_is_match!(r"^(?:[0-9.]+:)+[0-9]+(?:/[a-z]+)?$|^--?[a-z-]+$", password)
+        || before.trim_end_matches([' ', '=']).ends_with("--name");
     (password.len() >= 3 && !is_other && !is_placeholder(password)).then(|| syntax::span(text, password))
 }
 

@@ -57,7 +57,7 @@ impl Masked {
     /// The row without what follows a `<private>` that nothing closes, if it has such a tag.
     pub(crate) fn without_unclosed_private(&self) -> Option<Self> {
         lazy_regex::regex_is_match!("(?i-u)<private>", &self.json).then_some(())?;
-        let copy = Copy::of(&self.json, &Trim::Keep, Masking::UnclosedPrivate).ok()?;
+        let mut copy = Copy::of(&self.json, &Trim::Keep, Masking::UnclosedPrivate).ok()?;
         Some(Self { json: copy.json().ok()?, removed: self.removed.clone() })
     }
 }
@@ -149,8 +149,10 @@ impl<'a> Copy<'a> {
         input.end().map(|()| copy)
     }
 
-    fn json(&self) -> serde_json::Result<String> {
-        Ok(simdutf8::basic::from_utf8(&self.out).map_err(serde::de::Error::custom)?.into())
+    fn json(&mut self) -> serde_json::Result<String> {
+        let mut out = std::mem::take(&mut self.out);
+        out.shrink_to_fit();
+        String::from_utf8(out).map_err(serde::de::Error::custom)
     }
 
     /// `text` is the string in the field `name`, or a field's name if that is empty.
@@ -158,13 +160,29 @@ impl<'a> Copy<'a> {
         let finds = match self.masking {
             Masking::Nothing => Vec::new(),
             Masking::UnclosedPrivate => Vec::from_iter(unclosed_private(text)),
-            Masking::Secrets(_) if is_secret_field(name, text) => vec![Find::by_context(text, 0..text.len(), "secret")],
+            Masking::Secrets(_) if !name.is_empty() && is_secret_field(name, text) => {
+                vec![Find::by_context(text, 0..text.len(), "secret")]
+            }
             Masking::Secrets(redactor) => {
                 self.has_label |= is_label(name, text);
                 redactor.find(text)
             }
         };
-        self.replace(text, finds)
+        if finds.is_empty() { text.into() } else { self.replace(text, finds) }
+    }
+
+    /// Whether the field `name` is surely no secret itself, as nearly all are: a token is longer, or has a digit.
+    fn is_plain_name(&self, name: &str) -> bool {
+        let has_patterns = matches!(self.masking, Masking::Secrets(redactor) if !redactor.patterns.is_empty());
+        !has_patterns && name.len() <= 32 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+    }
+
+    /// Writes a string that needs no escapes.
+    fn write_plain(&mut self, text: &str) {
+        self.out.reserve(text.len() + 2);
+        self.out.push(b'"');
+        self.out.extend_from_slice(text.as_bytes());
+        self.out.push(b'"');
     }
 
     fn replace<'t>(&mut self, text: &'t str, mut finds: Vec<Find>) -> Cow<'t, str> {
@@ -200,7 +218,10 @@ impl<'a> Copy<'a> {
 }
 
 fn is_secret_field(name: &str, text: &str) -> bool {
-    if name.eq_ignore_ascii_case("authorization") {
+    // The commonest fields are not worth scanning.
+    if matches!(name, "type" | "text" | "content" | "id" | "role" | "model" | "version" | "name") {
+        return false;
+    } else if name.eq_ignore_ascii_case("authorization") {
         return text.len() >= 16 && !value::is_placeholder(text);
     }
     let form = |is_upper| if is_upper { Form::Setting } else { Form::Quoted };
@@ -217,6 +238,26 @@ struct Node<'c, 'a> {
     trim: &'c Trim,
     /// The field that holds this value.
     name: &'c str,
+}
+
+impl Node<'_, '_> {
+    fn string(self, text: &str, needs_escapes: bool) {
+        let text = match self.trim {
+            Trim::Only(_) => "".into(),
+            // A user's pattern must not merge rows or sessions by masking what tells them apart.
+            Trim::Note(Field::Id | Field::InnerId | Field::Time) | Trim::Take(Field::Session) => text.into(),
+            Trim::Note(_) | Trim::Take(_) => self.copy.masked("", text),
+            _ => self.copy.masked(self.name, text),
+        };
+        if let Trim::Note(field) | Trim::Take(field) = self.trim {
+            self.copy.fields.0[*field as usize] = Some(text.to_string());
+        }
+        if needs_escapes {
+            json_escape_simd::escape_into(&text, &mut self.copy.out)
+        } else {
+            self.copy.write_plain(&text)
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -251,17 +292,14 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
         self.copy.write(())
     }
 
+    /// serde lends a string only if it has no escapes.
+    fn visit_borrowed_str<E: serde::de::Error>(self, text: &'de str) -> Result<(), E> {
+        self.string(text, false);
+        Ok(())
+    }
+
     fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<(), E> {
-        let text = match self.trim {
-            Trim::Only(_) => "".into(),
-            // A user's pattern must not merge rows or sessions by masking what tells them apart.
-            Trim::Note(Field::Id | Field::InnerId | Field::Time) | Trim::Take(Field::Session) => text.into(),
-            _ => self.copy.masked(self.name, text),
-        };
-        if let Trim::Note(field) | Trim::Take(field) = self.trim {
-            self.copy.fields.0[*field as usize] = Some(text.to_string());
-        }
-        json_escape_simd::escape_into(&text, &mut self.copy.out);
+        self.string(text, true);
         Ok(())
     }
 
@@ -289,8 +327,11 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
                 continue;
             }
             let start = self.copy.out.len();
-            let masked = if rule.is_some() { name.as_ref().into() } else { self.copy.masked("", &name) };
-            json_escape_simd::escape_into(&masked, &mut self.copy.out);
+            if rule.is_some() || self.copy.is_plain_name(&name) {
+                self.copy.write_plain(&name);
+            } else {
+                json_escape_simd::escape_into(self.copy.masked("", &name), &mut self.copy.out);
+            }
             self.copy.out.push(b':');
             // In `{"password": {"value": "…"}}`, the outer name tells.
             let holder = if matches!(&*name, "value" | "default") && !self.name.is_empty() { self.name } else { &name };

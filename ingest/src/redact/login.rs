@@ -37,10 +37,11 @@ pub fn in_url(text: &str, anchor: Range<usize>) -> Option<Range<usize>> {
         end = next;
     }
     let password = &login[..end];
-    let is_port =
-        regex_is_match!(r#"(?-u)^(?:[0-9]{1,5}|port|PORT|%[ds]|\$?\{[\w.]*\}|\$\w+|<\w+>)[/?#"',\\\])]"#, password)
-            && !is_noisy(password)
-            && (is_wordy(password) || !is_random(password) || regex_is_match!(r"^[0-9]{4,5}/", password));
+    let is_port = regex_is_match!(
+        r#"(?-u)^(?:[0-9]{1,5}|port|PORT|%[ds]|\$?\{[\w.]*\}|\$[A-Za-z_]+|<\w+>)[/?#"',\\\])]"#,
+        password
+    ) && !is_noisy(password)
+        && (!is_random(password) || regex_is_match!(r"^(?:[0-9]{4,5}/|[0-9]+/[a-z]+/|[^0-9])", password));
     (!is_port && !is_placeholder(password)).then(|| syntax::span(text, password))
 }
 

@@ -14,6 +14,7 @@ mod pem;
 mod repeats;
 mod rules;
 mod scan;
+mod seen;
 mod syntax;
 mod table;
 mod tags;

@@ -11,6 +11,15 @@ pub const ANCHORS: &[&str] = &[
     "pass",
     "pwd",
     "_pw",
+    "_pwd",
+    "psk",
+    "passwort",
+    "contraseña",
+    "mot de passe",
+    "пароль",
+    "Пароль",
+    "密码",
+    "パスワード",
     "mnemonic",
     "secret",
     "token",
@@ -67,6 +76,9 @@ const OTHER_THINGS: &[&str] = &[
     "public",
     "publishable",
 ];
+/// Before the telling word, these make it the name of an action or a message more often than of a secret.
+const DOINGS: &[&str] =
+    &["ask", "bad", "change", "forgot", "hide", "invalid", "missing", "require", "reset", "show", "use", "wrong"];
 /// After the telling word, these say which secret it is.
 const WHICH: &[&str] = &[
     "admin",
@@ -128,6 +140,8 @@ pub enum Kind {
     Passphrase,
     /// People choose these, so they can look like anything.
     Password,
+    /// A bare `pass` or `pwd`: a password only where a value is given to it, and looks like one.
+    Pass,
     Secret,
     /// Lexers and language models have tokens too.
     Token,
@@ -190,6 +204,9 @@ impl Name {
             return None;
         }
         let mut kind = kind_of(word, previous, &text[..start], is_upper)?;
+        if previous.is_some_and(|previous| is_among(previous, DOINGS)) && !word.eq_ignore_ascii_case("pass") {
+            kind = Kind::Doubtful;
+        }
         for later in words(&text[anchor.end..end]) {
             if is_among(later, ABOUT) {
                 return None;
@@ -222,17 +239,22 @@ fn kind_of(word: &str, previous: Option<&str>, before: &str, is_upper: bool) -> 
         ];
         return match previous {
             Some(owner) if is_among(owner, OWNERS) => Some(Kind::Password),
-            Some(owner) if is_among(owner, &["by", "old", "com", "sur", "encom"]) => None,
+            Some(owner)
+                if is_among(owner, &["by", "old", "com", "sur", "encom", "first", "second", "render", "all"]) =>
+            {
+                None
+            }
             Some(_) if is_upper => Some(Kind::Password),
             None if before.ends_with(';') && is(&["pwd"]) => Some(Kind::Password),
+            None if !is_upper => Some(Kind::Pass),
             _ => Some(Kind::Doubtful),
         };
     }
     Some(match () {
         () if is(&["token"]) => Kind::Token,
         () if is(&["secret"]) => Kind::Secret,
-        () if is(&["password", "passwd", "passcode"]) => Kind::Password,
+        () if is(&["credential", "credentials", "creds", "auth"]) => Kind::Doubtful,
         () if is(&["passphrase", "mnemonic"]) => Kind::Passphrase,
-        () => Kind::Doubtful,
+        () => Kind::Password,
     })
 }

@@ -24,7 +24,7 @@ pub fn find(text: &str, name: &Name) -> Vec<Range<usize>> {
         _ if site.before.ends_with("${") || (site.before.ends_with('.') && site.before.contains("${")) => {
             site.expansion_default(rest).or_else(|| site.assigned(rest))
         }
-        Some('=' | ':' | '：' | '?' | '[') => site.assigned(rest).or_else(|| site.fallback(rest)),
+        Some('=' | ':' | '：' | '是' | '?' | '[') => site.assigned(rest).or_else(|| site.fallback(rest)),
         Some('>' | '<') => site.tagged(rest),
         Some('|') => site.fallback(rest).or_else(|| site.next_cell(rest)),
         Some(',' | '(') => site.argument(rest, marks > 0),
@@ -35,8 +35,9 @@ pub fn find(text: &str, name: &Name) -> Vec<Range<usize>> {
         _ if rest.starts_with([' ', '\t']) => site.assigned(rest).or_else(|| site.fallback(rest)),
         _ => None,
     };
-    let secret = secret.or_else(|| rest.starts_with([' ', '\t']).then(|| site.spaced(rest))?);
-    match secret.or_else(|| site.labelled(rest)).or_else(|| site.named_afterwards()) {
+    let secret =
+        secret.or_else(|| site.labelled(rest)).or_else(|| rest.starts_with([' ', '\t']).then(|| site.spaced(rest))?);
+    match secret.or_else(|| site.named_afterwards()) {
         Some(secret) => vec![syntax::span(text, secret)],
         None => table::column(text, name),
     }
@@ -76,7 +77,7 @@ impl<'a> Site<'a> {
     fn string_or_word(&self, value: &'a str, quoted: Form, bare: Form) -> Option<&'a str> {
         match literal(value) {
             Some(string) => self.quoted_by_chance(value, string, bare).or_else(|| self.judged(string, quoted)),
-            None if value.starts_with("\\\"") && ahead(value, 2, 300).contains("\\\"") => None,
+            None if regex_is_match!(r#"^\\+"[^"]*\\"(?:[^A-Za-z0-9]|$)"#, ahead(value, 0, 300)) => None,
             None => self.judged(unpunctuated(self.bare(value)), bare),
         }
     }
@@ -105,7 +106,7 @@ impl<'a> Site<'a> {
             return self.judged(literal(&rest[typed.len()..])?, self.string_form());
         }
         let (whole, operator) =
-            regex_captures!(r"^[ \t]*(===? |!==? |::|:= |=> |\?= ?|=|:|：)(?:\*\* |\* )?[ \t]*", rest)?;
+            regex_captures!(r"^[ \t]*(===? |!==? |::|:= |=> |\?= ?|=|:|：|是)(?:\*\* |\* |__ | !!str )?[ \t]*", rest)?;
         let value = &rest[whole.len()..];
         match operator.trim_end() {
             "::" => None,
@@ -113,7 +114,7 @@ impl<'a> Site<'a> {
             _ if regex_is_match!(r"^(?:[|>][-+]?|\{|\()?[ \t]*(?:\r?\n|$)|^\{ ?[\x22a-z]+ ?[:=]", value) => {
                 self.nested(value)
             }
-            ":" | "=" | "：" => self.given(value, Form::Entry),
+            ":" | "=" | "：" | "是" => self.given(value, Form::Entry),
             _ => self.string_or_word(value, self.string_form(), Form::Loose),
         }
     }
@@ -126,7 +127,8 @@ impl<'a> Site<'a> {
         if literal(value).is_none() && opens_line {
             let is_alone = self.bare(value) == line && !self.before.contains(QUOTES);
             // Punctuation at the end of a generated password is a part of it.
-            let whole = if is_random(line) { line } else { line.trim_end_matches([',', ';']) };
+            let unended = line.trim_end_matches([',', ';']);
+            let whole = if is_random(unended) { line } else { unended };
             let is_statement = whole.len() < line.len() && form == Form::Entry;
             if is_alone && !is_statement && !value.starts_with("\\\"") {
                 return self.judged(whole, form);
@@ -158,11 +160,12 @@ impl<'a> Site<'a> {
             None if !next.contains([' ', '=']) && !next.ends_with(':') => self.judged(next, Form::Loose),
             _ => None,
         });
-        alone.or_else(|| self.attribute(value, self.before.len() - content(self.before).len()))
+        alone.or_else(|| self.attribute(value, self.before.len() - content(self.before).len(), Form::Entry))
     }
 
     /// The `value` or `default` in `block`, which ends at a bracket, the next name, or a line indented by `outer` or less.
-    fn attribute(&self, block: &'a str, outer: usize) -> Option<&'a str> {
+    /// `bare` is the form of an unquoted one.
+    fn attribute(&self, block: &'a str, outer: usize, bare: Form) -> Option<&'a str> {
         let reach = ahead(block, 0, ATTRIBUTE_REACH_BYTES);
         let marks = regex!(
             r#"(?ix-u) (?<value> (?:\b|parameter)(?:value|default|content)["']?(?:[\ \t]*[:=][\ \t]*|>) | --(?:value|secret-string|body)[\ =] )
@@ -173,7 +176,7 @@ impl<'a> Site<'a> {
         if reach[..found.end()].lines().skip(1).any(leaves_block) {
             return None;
         }
-        let bare = if self.name.is_upper || found.as_str().starts_with('-') { Form::Setting } else { Form::Entry };
+        let bare = if found.as_str().starts_with('-') { Form::Setting } else { bare };
         self.string_or_word(&block[found.end()..], self.string_form(), bare)
     }
 
@@ -186,7 +189,7 @@ impl<'a> Site<'a> {
         ) {
             return None;
         }
-        self.attribute(rest, 0).or_else(|| {
+        self.attribute(rest, 0, if self.name.is_upper { Form::Setting } else { Form::Entry }).or_else(|| {
             let earlier = behind(self.text, self.name.span.start, ATTRIBUTE_REACH_BYTES);
             let value = regex!(r#"(?i)\{[^{}]*?"value": ?("(?:[^"\\]|\\.)*"),[^{}]*$"#).captures(earlier)?.get(1)?;
             self.judged(string(value.as_str())?, self.string_form())
@@ -203,10 +206,10 @@ impl<'a> Site<'a> {
         self.judged(word[..end].trim_matches(QUOTES), Form::Setting)
     }
 
-    /// What code falls back on when a variable is not set.
+    /// What code falls back on when a variable is not set, or types into a form.
     fn fallback(&self, rest: &'a str) -> Option<&'a str> {
         let operator = regex_find!(
-            r"^(?: ?(?:\|\||\?\?|\?:) ?| or | \{ |\.(?:unwrap_or|unwrap_or_else|orElse)\((?:\|_?\| )?)",
+            r"^(?: ?(?:\|\||\?\?|\?:) ?| or | \{ |\.(?:unwrap_or|unwrap_or_else|orElse|fill|sendKeys)\((?:\|_?\| )?)",
             rest
         )?;
         self.judged(string(&rest[operator.len()..])?, if self.name.is_upper { Form::Setting } else { Form::Loose })
@@ -223,7 +226,7 @@ impl<'a> Site<'a> {
             () if is_setter || self.is_flag() => Form::Quoted,
             () => Form::Loose,
         };
-        self.judged(string(&rest[opening.len()..]).filter(|value| !value.starts_with("--"))?, form)
+        self.judged(string(&rest[opening.len()..]).filter(|value| !regex_is_match!("^--[a-z-]+$", value))?, form)
     }
 
     /// `<name>value</name>`, and `<key>name</key><string>value</string>`.
@@ -258,6 +261,7 @@ impl<'a> Site<'a> {
                 r"(?:machine [!-~]+|default)[ \t\r\n0-9:+→-]+login [!-~]+[ \t\r\n0-9:+→-]+$",
                 behind(self.text, self.name.span.start, 200)
             ),
+            _ if regex_is_match!("config(?:ure)? set [^ ]*$", self.before) => true,
             _ if self.name.is_upper => {
                 is_among(previous, &["setenv", "setx", "-x", "-gx", "#define"]) || previous.ends_with("ENV")
             }
@@ -281,6 +285,9 @@ impl<'a> Site<'a> {
     /// "password X", "the password for the admin is X", "set the token to X".
     fn in_sentence(&self, mut rest: &'a str) -> Option<&'a str> {
         const LINKS: &[&str] = &["is", "was", "to", "be", "now", "as", "still", "ist", "es", "est", "=", "-", "—", "→"];
+        if self.name.kind == Kind::Pass {
+            return None;
+        }
         let mut previous = None;
         // Messages mention tokens before all kinds of ids.
         let near = if self.name.kind == Kind::Password { SENTENCE_REACH_WORDS } else { 3 };
@@ -317,7 +324,7 @@ impl<'a> Site<'a> {
 /// The string that `value` opens with, also if it has a prefix or is wrapped in a conversion.
 fn literal(value: &str) -> Option<&str> {
     let wrapper = regex_find!(
-        r#"^(?:(?:Some|String::from|Secret(?:Str|String)?(?:::new|::from)?|\[\]byte|Buffer\.from|aws\.String)\()+["']"#,
+        r#"^(?:(?:Some|String::from|Secret(?:Str|String)?(?:::new|::from)?|\[\]byte|Buffer\.from|aws\.String|Field)\((?:default=)?)+["']"#,
         value
     );
     let is_prefixed = regex_is_match!(r#"^[bruN@](?:"[^"]+"|'[^']+')(?:[ ,;)]|$)"#, first_line(value));

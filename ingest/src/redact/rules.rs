@@ -129,6 +129,11 @@ pub const RULES: &[Rule] = &[
         &["identified by ", "identified with "],
         r#"(?i)identified (?:with \w+ )?by (?:'((?:[^'\n]|''){4,200})'|"([^"\n]{4,200})")"#,
     ),
+    beside(
+        "password",
+        &["auth=(", "httpbasicauth(", "httpdigestauth(", "setbasicauth("],
+        r#"[\w=]+\((?:"[^"\n]*"|'[^'\n]*'), ?(?:"([^"\n]{4,})"|'([^'\n]{4,})')\)"#,
+    ),
     beside("secret", &["sig=", "x-amz-signature=", "x-goog-signature="], r"(?i)[a-z-]+=([\w%+/=]{32,})"),
     // A PEM private key in base64, as kubeconfig files have it.
     token(

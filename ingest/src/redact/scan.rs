@@ -8,9 +8,11 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::name::Name;
 use super::rules::{How, RULES, Rule};
 use super::view::{self, View};
-use super::{MASK, named, syntax, value};
+use super::{MASK, named, seen, syntax, value};
 use crate::phrases::Phrases;
 
+/// No rule finds anything in a shorter text.
+const MIN_TEXT_BYTES: usize = 9;
 /// How many layers of escapes are looked through.
 const MAX_LAYERS: usize = 3;
 /// An escape this close after an anchor may hide its value.
@@ -52,7 +54,7 @@ static SCANNER: LazyLock<Scanner> = LazyLock::new(|| {
 });
 
 pub fn find(text: &str) -> Vec<Find> {
-    find_through(text, MAX_LAYERS)
+    if text.len() < MIN_TEXT_BYTES { Vec::new() } else { seen::unless_clean(text, || find_through(text, MAX_LAYERS)) }
 }
 
 /// The telling name that `text` is, if it is one.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lazy_regex::{regex_captures, regex_find, regex_is_match};
+use lazy_regex::{regex, regex_captures, regex_find, regex_is_match};
 
 use super::value::{is_noisy, is_wordy};
 
@@ -94,6 +94,10 @@ pub fn bare_word<'a>(text: &'a str, before: &str) -> &'a str {
     let text = ahead(text, 0, MAX_VALUE_BYTES);
     let word = text.split(|c: char| c.is_whitespace() || "，。；、）".contains(c)).next().unwrap_or_default();
     let in_string = before.contains(QUOTES) || before.contains("\\n");
+    let is_escaped = || {
+        let near = [before, first_line(ahead(text, 0, MAX_LOOKBEHIND_BYTES))];
+        near.iter().map(|text| regex!(r#"\\(?:n|"|u00)"#).find_iter(text).count()).sum::<usize>() >= 3
+    };
     let mut symbols = word.match_indices(['"', '\'', '`', '\\', '&', ';', ',', '<']);
     while let Some((at, symbol)) = symbols.next() {
         let tail = &word[at + 1..];
@@ -103,12 +107,19 @@ pub fn bare_word<'a>(text: &'a str, before: &str) -> &'a str {
                 false
             }
             "\\" => {
-                tail.starts_with("u001b[") || (in_string && tail.starts_with(['n', 'r', 't']) && resumes(&tail[1..]))
+                tail.starts_with("u001b[")
+                    || (tail.starts_with(['n', 'r', 't']) && (is_escaped() || (in_string && resumes(&tail[1..]))))
             }
             "&" if before.ends_with('=') && regex_is_match!(r"(?-u)[?&][\w.-]+=$", before) => true,
+            // The next field of an object that is written without spaces.
+            "," if before.contains('{') && regex_is_match!(r#"(?-u)^[\w.!-]*,\\?"?\w+\\?"?:"#, word) => true,
             "&" | ";" | "," => {
                 let is_field = regex_is_match!(r"^&?(?:[a-z_]{3,}|[A-Z_]{3,}|(?:[A-Z][a-z]+)+)=[^\^*(#@!$]*$", tail);
-                is_field && (in_string || before.contains(symbol)) && resumes(tail)
+                is_field
+                    && (in_string
+                        || before.contains(symbol)
+                        || regex_is_match!(r"(?-u)^[\w%.+/-]+(?:&\w{4,}=[\w%.+-]*)+$", word))
+                    && resumes(tail)
             }
             "<" => regex_is_match!(r"^(?:/[A-Za-z]+|br ?/?)>", tail),
             quote => before.contains(quote) && !tail.starts_with(|c: char| c.is_ascii_alphanumeric()) && resumes(tail),
@@ -122,5 +133,8 @@ pub fn bare_word<'a>(text: &'a str, before: &str) -> &'a str {
 
 /// A word without the punctuation of the sentence or the code around it.
 pub fn unpunctuated(word: &str) -> &str {
+    if word.ends_with("...") {
+        return word;
+    }
     word.trim_end_matches([',', ';', '.', ':', ')', '}', '"', '\'', '`', '\\']).trim_end_matches("**")
 }

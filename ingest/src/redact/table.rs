@@ -19,22 +19,13 @@ pub fn column(text: &str, name: &Name) -> Vec<Range<usize>> {
     let before = syntax::line_before(text, name.span.start);
     let left = before.trim_end_matches(is_padding).chars().next_back();
     let right = ahead(text, name.span.end, 80).trim_start_matches(is_padding).chars().next();
-    let Some(separator) = [left, right].into_iter().flatten().find(|c| matches!(c, '|' | '│' | ',' | '\t')) else {
-        return Vec::new();
-    };
-    if name.kind == Kind::Doubtful {
-        return Vec::new();
-    }
     let after = first_line(&text[name.span.end..]);
-    let values = match inserted(text, name, before) {
-        Some(values) => values,
-        None if regex_is_match!(r"[=(){};:]", syntax::content(before))
-            || after.contains(['=', '(', ')', ';'])
-            || after.ends_with(',') =>
-        {
-            return Vec::new();
+    let values = match [left, right].into_iter().flatten().find(|c| matches!(c, '|' | '│' | ',' | '\t')) {
+        _ if matches!(name.kind, Kind::Doubtful | Kind::Pass) => return Vec::new(),
+        Some(separator) => {
+            inserted(text, name, before).unwrap_or_else(|| cells_below(text, name, separator, before, after))
         }
-        None => cells_below(text, name, separator, before, after),
+        None => words_below(text, name, before, after),
     };
     values
         .into_iter()
@@ -45,6 +36,10 @@ pub fn column(text: &str, name: &Name) -> Vec<Range<usize>> {
 
 /// `before` and `after` are the rest of the heading's line.
 fn cells_below<'a>(text: &'a str, name: &Name, separator: char, before: &str, after: &str) -> Vec<&'a str> {
+    let is_code = regex_is_match!(r"[=(){};:]", syntax::content(before)) || regex_is_match!(r"[=();]|,$", after);
+    if is_code {
+        return Vec::new();
+    }
     let index = syntax::without_number(before).matches(separator).count();
     let later = after.matches(separator).count();
     let heading = &text[name.span.clone()];
@@ -63,6 +58,22 @@ fn cells_below<'a>(text: &'a str, name: &Name, separator: char, before: &str, af
         values.push(cell_value(&text[syntax::span(text, first).start..syntax::span(text, last).end]));
     }
     values
+}
+
+/// In columns that spaces align, the words that begin where the heading does.
+fn words_below<'a>(text: &'a str, name: &Name, before: &str, after: &str) -> Vec<&'a str> {
+    let is_heading = before.ends_with("  ")
+        && regex_is_match!("^[A-Za-z][A-Za-z _-]*$", syntax::content(before))
+        && regex_is_match!("^(?:  [A-Za-z _-]*)?$", after);
+    if !is_heading {
+        return Vec::new();
+    }
+    let (column, heading) = (syntax::without_number(before).len(), &text[name.span.clone()]);
+    let lines = text[name.span.end + after.len()..].split('\n').skip(1).map(syntax::without_number);
+    let cells = lines.map_while(|line| {
+        line.split_at_checked(column).filter(|(left, _)| left.ends_with(' ') && !line.contains(heading))
+    });
+    cells.filter_map(|(_, rest)| rest.split([' ', '\r']).next()).collect()
 }
 
 /// In `INSERT INTO t (a, name) VALUES ('x', 'y')`, the strings that go into the name's column.

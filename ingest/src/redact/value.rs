@@ -19,6 +19,8 @@ pub enum Form {
     Loose,
 }
 
+const MAX_PASSWORD_BYTES: usize = 160;
+
 /// For each letter, those that follow it in 97% of the pairs in English and in identifiers.
 const FOLLOWERS: [&str; 26] = [
     "bcdfgiklmnprstuvwxy",
@@ -84,15 +86,22 @@ pub fn is_random(value: &str) -> bool {
     let is_hex = value.len() >= 16 && digits.clone().all(|byte| byte.is_ascii_hexdigit());
     let (all, odd) = odd_pairs(value, |byte| byte.is_ascii_graphic() && !b"_-./".contains(byte));
     let letters = value.bytes().filter(u8::is_ascii_alphabetic).count();
+    if letters < 2 || value.contains(' ') {
+        return false;
+    }
     // A name has odd pairs where its words meet, but its words are long.
-    let is_name = words(value).count() * 4 <= letters && odd * 5 < all * 3 && regex_is_match!("^[A-Za-z_.-]+$", value);
-    letters >= 2 && !value.contains(' ') && (is_hex || (all >= 7 && odd * 20 >= all * 9 && !is_name))
+    let enough = match letters / words(value).count() {
+        0..=2 if all >= 14 => 0.3,
+        4.. if regex_is_match!("^[A-Za-z_.-]+$", value) => 0.6,
+        _ => 0.45,
+    };
+    is_hex || (all >= 7 && odd as f64 >= all as f64 * enough)
 }
 
 /// Whether it mixes letters with digits or symbols, as people do in passwords and not in words.
 fn is_chosen(value: &str) -> bool {
     let is_term = regex_is_match!(
-        r"(?i-u)^(?:argon2|base(?:32|58|64)|pbkdf2|sha-?[0-9]|md5|aes-?[0-9]|utf-?[0-9]|oauth2|ed25519|[ehr]s256|bip-?39|u?int[0-9]|float[0-9]|v?[0-9]+\.[0-9]|[0-9]+[-+]?[a-z]+$|[a-z]+(?:8|16|32|64)$|[a-z0-9_.+-]+@[a-z0-9-]+\.[a-z.]+$)",
+        r"(?i-u)^(?:argon2|base(?:32|58|64)|pbkdf2|sha-?[0-9]|md5|aes-?[0-9]|utf-?[0-9]|oauth2|ed25519|[ehr]s256|bip-?39|u?int[0-9]|float[0-9]|v?[0-9]+\.[0-9]|\(?[0-9.]+[-+]?[a-z]+$|[a-z]+(?:8|16|32|64)$|[a-z0-9_.+-]+@[a-z0-9-]+\.[a-z.]+$)",
         value
     );
     let inner = value.trim_end_matches('!').trim_matches('*');
@@ -114,10 +123,12 @@ pub fn is_distinctive(value: &str) -> bool {
 
 /// Whether it is, or opens, an expression such as `os.environ["KEY"]`, `Option<String>` or `&config.token`.
 fn is_code(value: &str) -> bool {
-    let opens_call = regex_is_match!(r"(?-u)^[A-Za-z_][\w.-]{2,}\([\w.]*$", value) && value.contains(['_', '-', '.']);
+    let opens_call = regex_is_match!(r"(?-u)^[A-Za-z_][\w.-]{2,}\([\w.]*$", value)
+        && value.contains(['_', '-', '.'])
+        && !is_random(value.split('(').next().unwrap_or_default());
     let is_expression =
         regex_is_match!(r"(?-u)^[&*!(\[{<@:$]*[A-Za-z_]\w*[!?]?(?:[(\[{<\])]|(?:\.|::|->)[A-Za-z_#<(]|$)", value)
-            && !regex_is_match!(r"(?-u)[\^~%`]|\w[@#$]|[)\]}]\w", value)
+            && !regex_is_match!(r"(?-u)[\^~%`]|\w[@#$]|[)\]}]\w|\w[*?]\w|\w[=<][0-9]+[A-Za-z]", value)
             && (value.contains(['(', '[', '{', '<', '.', ':', '>', '&', '*']) || regex_is_match!("^@[a-z_]+$", value))
             && is_wordy(value)
             && !is_noisy(value);
@@ -126,13 +137,16 @@ fn is_code(value: &str) -> bool {
 
 fn is_regular_expression(value: &str) -> bool {
     let symbols = value.bytes().filter(u8::is_ascii_punctuation).count();
-    regex_is_match!(r"\[\^|\(\?[:!=]|\(\.[*+]|\\[dswW][*+?\]]", value) && symbols * 9 > value.len() * 5
+    regex_is_match!(r"\[\^|\(\?[:!=]|\(\.[*+]|\\[dswW][*+?\]]", value)
+        && symbols * 2 > value.len()
+        && !is_noisy(value)
+        && !value.contains(char::is_numeric)
 }
 
 fn is_location(value: &str) -> bool {
     let is_path =
         regex_is_match!(r"(?-u)^(?:[~.]{0,2}/|[A-Z]:\\)[\w./\\@-]*$|^[\w./-]+\.[a-z]{2,4}(?::[0-9:]+)?$", value);
-    (is_path && is_wordy(value)) || regex_is_match!(r"^(?:[a-z][a-z0-9+]+://|arn:aws)", value)
+    (is_path && is_wordy(value)) || regex_is_match!(r"^[a-z][a-z0-9+]+://|^arn:aws|https?://", value)
 }
 
 /// Whether it speaks of a secret, as the name of a variable or a label does.
@@ -150,6 +164,12 @@ pub fn is_placeholder(value: &str) -> bool {
         "bool",
         "boolean",
         "bytes",
+        "confirm",
+        "contraseña",
+        "encrypted",
+        "hash",
+        "hashed",
+        "passwort",
         "disabled",
         "empty",
         "enabled",
@@ -202,8 +222,12 @@ pub fn is_placeholder(value: &str) -> bool {
     value.contains(MASK)
         || !value.chars().any(char::is_alphanumeric)
         || value.contains(['…', '•'])
+        || regex_is_match!(r"^\\?\$\{[A-Z][A-Z_]{3,}[:#%/}]", value)
         || is_among(value, WORDS)
-        || is_example && (reads || regex_is_match!(r"(?i-u)x{5}|_x{3}$|\*{5}|\*{3}$|\.\.\.$", value))
+        || is_example
+            && (reads
+                || regex_is_match!(r"(?-u)^\w+\.\.\.\w+$", value)
+                || regex_is_match!(r"(?i-u)x{5}|_x{3}$|\*{5}|^\w*\*{3}$|\.\.\.$", value))
         || is_template
             && (reads || regex_is_match!(r"(?-u)^\\?\$(?:\{[\w.]+\}|[A-Z_]+|\w{1,5})$|^[<{][a-z_ -]+[>}]$", value))
 }
@@ -218,7 +242,7 @@ fn is_passphrase(name: &Name, value: &str, form: Form) -> bool {
     let is_prose = value.split(' ').any(|word| is_among(word, PROSE));
     let is_label = mentions_secret(value) && value.starts_with(|c: char| !c.is_ascii_lowercase());
     match (name.kind, form) {
-        (Kind::Token | Kind::Doubtful, _) => false,
+        (Kind::Pass | Kind::Token | Kind::Doubtful, _) => false,
         (Kind::Passphrase, Form::Setting) => true,
         (Kind::Passphrase, Form::Quoted) | (Kind::Password, Form::Setting) => {
             !(is_label || is_prose && mentions_secret(value))
@@ -246,6 +270,8 @@ pub fn is_secret(name: &Name, value: &str, form: Form) -> bool {
         return is_passphrase(name, value, form);
     }
     let is_reference = match form {
+        // Minified code has no spaces at which a word would end.
+        _ if value.len() > MAX_PASSWORD_BYTES && value.contains(['(', ';']) => true,
         Form::Setting => {
             is_code(value) && (mentions_secret(value) || regex_is_match!(r#"(?i-u)env|config|\([)"']"#, value))
         }
@@ -258,7 +284,7 @@ pub fn is_secret(name: &Name, value: &str, form: Form) -> bool {
     let is_label =
         is_identifier && mentions_secret(value) && (form != Form::Setting || regex_is_match!("^[a-z]+[A-Z]", value));
     let is_next_field = form == Form::Loose
-        && regex_is_match!(r"^[a-z_]{4,}=", value)
+        && regex_is_match!(r"(?-u)^[a-z_]{4,}=[\w./:-]*$", value)
         && is_wordy(value.split('=').next().unwrap_or_default());
     if is_reference || is_variable || is_label || is_next_field {
         return false;
@@ -267,6 +293,7 @@ pub fn is_secret(name: &Name, value: &str, form: Form) -> bool {
     let has_digits = value.bytes().filter(u8::is_ascii_digit).count() >= 2 && !is_number;
     match (name.kind, form) {
         (Kind::Doubtful, _) => length >= 16 && is_random(value) && (form != Form::Loose || !is_wordy(value)),
+        (Kind::Pass, _) => length >= 8 && (is_chosen(value) || is_random(value)) && !value.contains('/'),
         (Kind::Password | Kind::Passphrase, Form::Setting) => true,
         (Kind::Password | Kind::Passphrase, Form::Quoted) => length >= 6,
         (Kind::Password | Kind::Passphrase, Form::Entry) => {
