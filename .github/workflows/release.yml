@@ -8,48 +8,46 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
   build:
     strategy:
       matrix:
         include:
-          # The oldest glibc on offer, so that the binaries run on more systems.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95.0 --profile minimal && rustup default 1.95.0
-      - run: cargo test --locked
-      - run: cargo build --locked --release
-      - name: Pack
-        env:
-          NAME: backstory-${{ github.ref_name }}-${{ matrix.target }}
-        run: |
-          mkdir -p "$NAME/completions"
-          cp target/release/backstory target/release/backstory-hook README.md LICENSE "$NAME"
-          for shell in bash zsh fish; do
-            "$NAME/backstory" completions "$shell" > "$NAME/completions/backstory.$shell"
-          done
-          tar czf "$NAME.tar.gz" "$NAME"
+      - uses: actions/checkout@v5
+      - uses: PyO3/maturin-action@v1
+        with:
+          maturin-version: v1.16.0
+          rust-toolchain: 1.95.0
+          target: ${{ matrix.target }}
+          # On Linux it builds in a container with glibc 2.28, and refuses binaries that need a later one.
+          manylinux: "2_28"
+          args: --release --out wheels
+      - run: .github/archive.sh wheels/*.whl ${{ matrix.target }} dist
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: "*.tar.gz"
+          path: dist/*
 
   publish:
-    needs: build
-    runs-on: ubuntu-latest
+    needs: [test, build]
+    runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v5
         with:
           merge-multiple: true
+          path: dist
+      - run: .github/assemble.sh dist "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
       - env:
           GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-        run: |
-          sha256sum -- *.tar.gz > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --notes "See CHANGELOG.md." -- *.tar.gz SHA256SUMS
+        run: gh release create "$GITHUB_REF_NAME" --notes "See CHANGELOG.md." -- dist/*
