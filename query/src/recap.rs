@@ -24,8 +24,9 @@ fn distinct<'a>(items: impl Iterator<Item = &'a String>) -> Vec<String> {
     items.filter(|item| seen.insert(*item)).cloned().collect()
 }
 
-/// `tasks` are of one branch, oldest first, and at least one.
-fn work(tasks: Vec<Task>) -> Work {
+/// `tasks` are of one branch, and at least one.
+fn work(mut tasks: Vec<Task>) -> Work {
+    tasks.sort_by_key(|task| task.started);
     Work {
         project: tasks[0].project.clone(),
         branch: tasks[0].branch.clone(),
@@ -58,7 +59,7 @@ fn takes_up(later: &Task, task: &Task) -> bool {
         || (same_branch && (!is_trunk(&task.branch) || later.files.iter().any(|file| task.files.contains(file))))
 }
 
-/// What `task` left open that none of the `later` tasks has dealt with.
+/// What `task` left open that none of the tasks that ended `later` has dealt with.
 fn left_open(task: &Task, later: &[Task]) -> Vec<(OpenKind, String)> {
     let mut open = Vec::new();
     if task.held.as_ref().is_some_and(|held| held.is_reversed()) {
@@ -75,7 +76,9 @@ fn left_open(task: &Task, later: &[Task]) -> Vec<(OpenKind, String)> {
     let checked_since =
         |later: &Task| later.project == task.project && later.branch == task.branch && !later.checks.is_empty();
     if !later.iter().any(checked_since) {
-        let failing = task.checks.iter().filter(|check| !check.passed);
+        let run_since = later.iter().filter(|later| later.project == task.project).flat_map(|later| &later.checks);
+        let is_last_run = |command: &str| run_since.clone().all(|check| check.command != command);
+        let failing = task.checks.iter().filter(|check| !check.passed && is_last_run(&check.command));
         open.extend(failing.map(|check| (OpenKind::FailingCheck, check.command.clone())));
     }
     if task.held.as_ref().is_some_and(|held| held.fate == Fate::InTree && !held.committed) {
@@ -96,7 +99,7 @@ impl Memory {
         let mut tasks = self.tasks(&filter)?;
         // A recap is of one's own work, but a branch may be a colleague's too.
         tasks.retain(|task| !task.shared || filter.branch.is_some());
-        tasks.sort_by_key(|task| (task.started, task.id));
+        tasks.sort_by_key(|task| (task.ended, task.id));
         let mut open = Vec::new();
         for (number, task) in tasks.iter().enumerate() {
             open.extend(left_open(task, &tasks[number + 1..]).into_iter().map(|(kind, text)| OpenItem {

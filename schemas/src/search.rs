@@ -130,7 +130,7 @@ data! {
         pub score: f32,
         /// The command that resumes the session, while its transcript exists.
         pub resume: Option<String>,
-        /// What the block is, more exactly than `kind`: "closing reply", "commit", "added to src/app.ts".
+        /// What the block is, more exactly than `kind`: "user", "commit", or "+ app.ts" for what an edit wrote.
         pub label: String,
         /// For a regular expression, how often this line stands in the history. The hit is the latest.
         #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -144,7 +144,7 @@ pub fn found(found: &Found, offset: usize, reader: Reader) -> String {
             text += &format!(
                 "  {} {} {}\n",
                 reference(hit),
-                paint(DIM, line(&format!("{}{by}:", hit.label), 60)),
+                paint(DIM, line(&format!("{}{by}:", hit.label), 100)),
                 excerpt(hit)
             );
         }

@@ -1,9 +1,9 @@
 //! A recap, as Markdown that also reads well as it is.
 
-use backstory_schemas::Time;
 use backstory_schemas::recap::{OpenItem, OpenKind, Recap, Work};
 use backstory_schemas::task::{Task, TaskStatus};
 use backstory_schemas::text::{count, file_name, line};
+use backstory_schemas::{Id, Time};
 use lazy_regex::regex;
 
 use super::{BAD, BOLD, DIM, ID, Reader, dollars, paint};
@@ -12,26 +12,36 @@ use super::{BAD, BOLD, DIM, ID, Reader, dollars, paint};
 #[derive(Clone, Copy)]
 pub struct Extent {
     pub branches: usize,
-    /// The latest of each branch.
+    /// Of each branch.
     pub tasks: usize,
-    /// The characters of an outcome. With 0, only titles are printed.
-    pub outcome: usize,
+    /// How many of those have their outcome printed, and how many characters of it.
+    pub outcomes: usize,
+    pub outcome_length: usize,
     pub open_items: usize,
 }
 
 impl Extent {
-    pub const SHORT: Self = Self { branches: 3, tasks: 3, outcome: 0, open_items: 3 };
-    pub const FOR_AN_AGENT: Self = Self { branches: 8, tasks: 4, outcome: 140, open_items: 8 };
-    pub const USUAL: Self = Self { branches: 20, tasks: 8, outcome: 200, open_items: 12 };
-    pub const WHOLE: Self = Self { branches: usize::MAX, tasks: usize::MAX, outcome: 400, open_items: usize::MAX };
+    pub const SHORT: Self = Self { branches: 3, tasks: 3, outcomes: 0, outcome_length: 0, open_items: 3 };
+    pub const FOR_AN_AGENT: Self = Self { branches: 8, tasks: 4, outcomes: 1, outcome_length: 160, open_items: 8 };
+    pub const USUAL: Self = Self { branches: 12, tasks: 4, outcomes: 1, outcome_length: 200, open_items: 12 };
+    pub const WHOLE: Self = Self { branches: ALL, tasks: ALL, outcomes: ALL, outcome_length: 400, open_items: ALL };
+
+    /// Up to this many tasks, there is room for each with its outcome.
+    const FEW_TASKS: usize = 15;
+
+    fn fitted(self, tasks: usize) -> Self {
+        let has_room = tasks <= Self::FEW_TASKS && self.outcomes > 0;
+        if has_room { Self { branches: ALL, tasks: ALL, outcomes: ALL, ..self } } else { self }
+    }
 }
 
+const ALL: usize = usize::MAX;
 const MOST_COMMITS: usize = 5;
 
 /// Stored text on one line, which Markdown shows as it is but for its code spans.
 fn inline(text: &str, limit: usize) -> String {
     let unmarked = regex!(r"(?m)^#+ +|```\w*|\*\*([^*\s/][^*\n]*)\*\*").replace_all(text, "$1");
-    let text = line(&unmarked, limit);
+    let text = line(&regex!(r"!?\[([^\]\n]+)\]\([^)\s]+\)").replace_all(&unmarked, "$1"), limit);
     let pieces: Vec<&str> = text.split('`').collect();
     let mut escaped = String::new();
     for (number, piece) in pieces.iter().enumerate() {
@@ -48,9 +58,10 @@ fn inline(text: &str, limit: usize) -> String {
 
 /// The first sentences of `text` that fit, without openers as brief as "All done." where more follows.
 fn opening(text: &str, limit: usize) -> String {
-    let opener = regex!(r"^(?:[^.!:`\n0-9]{2,32}[.!]\s+|Here[^.:\n]{0,40}:\s+)+").find(text);
+    let opener = regex!(r"^(?:[^.!:`\n]{2,32}[.!]\s+|(?:Here[^.:\n]{0,60}|(?:[A-Za-z]+ )?(?:Summary|Complete)):\s+)+")
+        .find(text);
     let rest = opener.map(|opener| &text[opener.end()..]).filter(|rest| rest.len() > 40).unwrap_or(text);
-    let clipped = inline(rest, limit);
+    let clipped = inline(rest, limit).replace(".…", ". …");
     let ends = regex!(r"[^.\s]{2}\. ").find_iter(&clipped).map(|end| end.end() - 1);
     let is_fit = |end: &usize| *end > limit / 3 && clipped[..*end].matches('`').count().is_multiple_of(2);
     ends.filter(is_fit)
@@ -63,7 +74,8 @@ fn days(first: Time, last: Time) -> String {
     if first.day() == last.day() { first.day() } else { format!("{} to {}", first.day(), last.day()) }
 }
 
-fn task_line(task: &Task, extent: Extent) -> String {
+/// With an `outcome_length` of 0, only its title.
+fn task_line(task: &Task, outcome_length: usize) -> String {
     let reversal = task.held.as_ref().filter(|held| held.is_reversed()).map(|held| inline(&held.to_string(), 120));
     let status = (task.status != TaskStatus::Complete).then(|| task.status.to_string());
     let by = task.shared.then(|| format!("by {}", inline(&task.author, 40)));
@@ -73,8 +85,8 @@ fn task_line(task: &Task, extent: Extent) -> String {
     // A session that is left at a commit has no closing reply.
     let decided = || task.decisions.iter().map(|decision| decision.choice.as_str()).collect::<Vec<_>>().join("; ");
     let outcome = if task.outcome.is_empty() { decided() } else { task.outcome.clone() };
-    if extent.outcome > 0 && !outcome.is_empty() && outcome != task.title {
-        text += &format!("  - {}\n", paint(DIM, opening(&outcome, extent.outcome)));
+    if outcome_length > 0 && !outcome.is_empty() && outcome != task.title {
+        text += &format!("  - {}\n", paint(DIM, opening(&outcome, outcome_length)));
     }
     text
 }
@@ -96,12 +108,16 @@ fn section(work: &Work, extent: Extent, with_project: bool) -> String {
     facts.extend(work.pull_requests.iter().map(|address| inline(address, 200)));
     let heading = paint(BOLD, format!("## {}", place(&work.project, &work.branch, with_project)));
     let mut text = format!("\n{heading}\n{}\n\n", paint(DIM, facts.join(" · ")));
-    // Where not all fit, tasks that changed something go before those that only talked.
+    // Where not all fit, what a task cost tells how much of the work it was. The latest tells where that stands.
     let mut shown: Vec<&Task> = work.tasks.iter().rev().collect();
-    shown[1..].sort_by_key(|task| task.files.is_empty() && task.commits.is_empty());
+    let costlier = |a: &&Task, b: &&Task| b.cost.unwrap_or(0.0).total_cmp(&a.cost.unwrap_or(0.0));
+    shown[1..].sort_by(costlier);
     shown.truncate(extent.tasks);
+    shown.sort_by(costlier);
+    let with_outcome: Vec<Id> = shown.iter().take(extent.outcomes).map(|task| task.id).collect();
     shown.sort_by_key(|task| task.started);
-    text.extend(shown.iter().map(|task| task_line(task, extent)));
+    let outcome_length = |task: &Task| if with_outcome.contains(&task.id) { extent.outcome_length } else { 0 };
+    text.extend(shown.iter().map(|task| task_line(task, outcome_length(task))));
     if shown.len() < work.tasks.len() {
         text += &format!("- {}\n", paint(DIM, format!("and {} more", work.tasks.len() - shown.len())));
     }
@@ -135,6 +151,7 @@ pub fn recap(recap: &Recap, extent: Extent, reader: Reader) -> String {
     let first = work.iter().map(|work| work.started).min().unwrap_or_default();
     let name = if with_project { "Recap".into() } else { inline(file_name(&work[0].project), 80) };
     let (tasks, commits) = (work.iter().map(|it| it.tasks.len()).sum(), work.iter().map(|it| it.commits.len()).sum());
+    let extent = extent.fitted(tasks);
     let cost: Option<f64> = work.iter().map(|work| work.cost).sum();
     let cost = cost.map(|cost| format!(" · {}", dollars(Some(cost)))).unwrap_or_default();
     let mut text = format!(
@@ -146,7 +163,7 @@ pub fn recap(recap: &Recap, extent: Extent, reader: Reader) -> String {
     text.extend(work.iter().take(extent.branches).map(|work| section(work, extent, with_project)));
     if let Some(rest) = work.get(extent.branches..).filter(|rest| !rest.is_empty()) {
         let names: Vec<String> = rest.iter().map(|work| place(&work.project, &work.branch, with_project)).collect();
-        text += &format!("\n{}\n", paint(DIM, format!("Earlier: {}", line(&names.join(", "), 300))));
+        text += &format!("\n{}\n", paint(DIM, format!("Earlier, left out: {}", line(&names.join(", "), 300))));
     }
     let of_tasks: Vec<&[OpenItem]> = open.chunk_by(|a, b| a.task == b.task).collect();
     if !of_tasks.is_empty() {
@@ -177,7 +194,7 @@ mod tests {
     fn stored_text_stays_text_in_markdown() {
         for (stored, written) in [
             ("## Done\n**Fixed** `a<b>` in <img src=x>", r"Done Fixed `a<b>` in \<img src=x>"),
-            ("![x](http://a) for @ann, *.rs", r"![x\](http://a) for `@ann`, \*.rs"),
+            ("![x](http://a) [y](b c) for @ann, *.rs", r"x [y\](b c) for `@ann`, \*.rs"),
             ("an open ` tick <b>", r"an open  tick \<b>"),
         ] {
             assert_eq!(inline(stored, 100), written);

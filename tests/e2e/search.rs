@@ -64,7 +64,8 @@ fn asking_how_shows_the_command_that_last_worked() {
         .user("Test it again")
         .run("HEADLESS=1 npm run test:e2e", "")
         .fail("npm run test:e2e --fast", "Exit code 1\nerror: unknown option")
-        .run("grep -r test e2e", "e2e/cart.ts: test(");
+        .run("grep -r test e2e", "e2e/cart.ts: test(")
+        .run("git add tests/e2e", "");
     sandbox.index(&[&early, &late]);
     let screen = sandbox.ok(&["search", "How do I run the e2e tests"]);
     let mut lines = screen.lines();
@@ -91,6 +92,17 @@ fn a_pattern_gives_each_line_once_with_the_latest_last() {
     assert!(latest.starts_with("3 earlier lines") && latest.ends_with("const MAX_UPLOAD: u32 = 25;\n"), "{latest}");
     assert_eq!(sandbox.run(&["search", "-e", "Max_upload"]).status, 1);
     assert!(sandbox.error(&["search", "-e", "limits("]).contains("put \\ before a literal"));
+}
+
+#[test]
+fn an_edit_shows_what_it_wrote_unless_only_what_it_removed_matches() {
+    let sandbox = Sandbox::new();
+    let (old, new) = ("let timeout = legacy(10);", "let timeout = 25;");
+    sandbox.index(&[&sandbox.session(1).user("Wait longer").edit("src/net.rs", old, new)]);
+    let hit = &sandbox.json(&["search", "timeout"])[0];
+    assert_eq!([&hit["label"], &hit["text"]], ["+ src/net.rs", new]);
+    let hit = &sandbox.json(&["search", "legacy"])[0];
+    assert_eq!([&hit["label"], &hit["text"]], ["- src/net.rs", old]);
 }
 
 #[test]

@@ -13,11 +13,15 @@ use crate::texts::events_of;
 
 /// Words that make a question one about a command, and do not say which.
 const ASKING: &str = "run command use";
+/// Words by which a question asks for a check.
+const CHECKING: &str = "test lint typecheck";
+/// Their arguments are any files and messages, so they fit only a question that names them.
+const HOUSEKEEPING: [&str; 8] = ["git", "gh", "rm", "mv", "cp", "mkdir", "chmod", "touch"];
 /// A command must have this much of the question, and nearly as much as the one that has most.
 const LEAST_COVERAGE: f32 = 0.7;
 const NEARLY: f32 = 0.95;
 /// How many of the latest fitting commands are looked at.
-const TRIED: usize = 12;
+const TRIED: usize = 30;
 /// A result comes within this many frames of its call. A frame that is captured live can be one row.
 const FRAMES_TO_RESULT: usize = 12;
 /// Of a longer line, only the command that fits is shown.
@@ -60,13 +64,18 @@ impl Searching<'_> {
         let event = self.texts.event(doc)?;
         let Body::ToolCall(call) = &event.body else { return None };
         let line = call.command()?.trim();
-        let (outcome, output) = self.result_of(doc, &call.id)?;
-        let fit = |command: &Command| {
-            self.matches.coverage(self.query.spelled_by(&words::term_set(&command.text())) & telling)
+        let named = |text: &str| self.query.spelled_by(&words::term_set(text)) & telling;
+        let fit = |command: &Command| self.matches.coverage(named(&command.text()));
+        let is_fitting = |command: &Command| {
+            command.does_work()
+                && fit(command) > 0.0
+                && (command.is_check() || named(CHECKING) == 0)
+                && (!HOUSEKEEPING.contains(&command.program()) || named(command.program()) != 0)
         };
-        let working = shell::judge(line, outcome, &output).into_iter().filter(|(command, _)| command.does_work());
-        let (command, verdict) =
-            working.max_by(|a, b| fit(&a.0).total_cmp(&fit(&b.0))).filter(|it| fit(&it.0) > 0.0)?;
+        shell::parse(line).iter().find(|command| is_fitting(command))?;
+        let (outcome, output) = self.result_of(doc, &call.id)?;
+        let fitting = shell::judge(line, outcome, &output).into_iter().filter(|(command, _)| is_fitting(command));
+        let (command, verdict) = fitting.max_by(|a, b| fit(&a.0).total_cmp(&fit(&b.0)))?;
         let passed = match verdict {
             Verdict::Passed => true,
             Verdict::Masked if outcome == Outcome::Ok && errors::find(&output, false).is_empty() => false,

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use backstory_ingest::shell;
 use backstory_projector::text::{Role, line_number};
 use backstory_schemas::text::inert;
 use lazy_regex::{regex, regex_is_match};
@@ -84,15 +83,6 @@ fn lines(text: &str, is_prose: bool) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The message in a command that makes a commit or a pull request, if a here-document gives it.
-pub fn message_of(command: &str) -> Option<Range<usize>> {
-    let documents = shell::parse(command).into_iter().map(|command| command.document);
-    let message = documents.max_by_key(String::len).filter(|message| !message.trim().is_empty())?;
-    let trailer = regex!(r"(?mi-u)^co-authored-by:").find(&message);
-    let message = message[..trailer.map_or(message.len(), |trailer| trailer.start())].trim();
-    command.find(message).map(|start| start..start + message.len())
-}
-
 /// The passages of `text[within]`, in order. There is always one.
 pub fn cut(text: &str, within: Range<usize>, role: Role) -> Vec<Cut> {
     let is_prose = role.is_prose() || role == Role::Document;
@@ -156,6 +146,7 @@ pub fn tidy(passage: &str, role: Role) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::search::gist::message_of;
 
     #[test]
     fn passages_start_at_sentences_and_headings() {

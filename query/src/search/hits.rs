@@ -3,12 +3,15 @@
 use anyhow::Result;
 use backstory_projector::tasks::StoredTask;
 use backstory_projector::text::{Block, Role};
+use backstory_projector::words;
 use backstory_schemas::search::{Found, Hit, HitGroup, RankedPassage, Search};
 use backstory_schemas::task::{Held, TaskStatus};
+use backstory_schemas::text::{file_name, within};
 use backstory_schemas::{Id, Time, hash};
 use rustc_hash::FxHashMap;
 
 use super::cut::tidy;
+use super::gist::Change;
 use super::parse::Query;
 use super::passage::{Passage, highlights};
 use super::ranking::{Ranked, Read};
@@ -145,10 +148,15 @@ impl<'a> Hits<'a> {
     fn hit(&self, Ranked { read, shown, score }: &Ranked, with_meaning: bool) -> Result<Hit> {
         let Candidate { id, time, block, .. } = read.candidate;
         let (hit, mut text) = (self.memory.hit_on(id, time, block)?, text_of(read, shown));
-        // A keyword may be a part of the project's path, which is otherwise only in the way.
-        if self.query.is_sentence && !block.role.is_prose() && hit.project.len() > 1 {
+        // The project's own path is only in the way, unless it is what was searched for.
+        let is_in_the_way = hit.project.len() > 1 && self.query.spelled_by(&words::term_set(&hit.project)) == 0;
+        if is_in_the_way && !block.role.is_prose() {
             text = text.replace(&format!("{}/", hit.project), "");
         }
+        let label = read.change.as_ref().map_or_else(
+            || hit.label.clone(),
+            |Change { sign, path, .. }| format!("{sign} {}", within(path, &hit.project).unwrap_or(file_name(path))),
+        );
         let explained = |passage: &Passage| RankedPassage {
             text: tidy(&read.text[passage.span.clone()], block.role),
             score: passage.features.score(with_meaning),
@@ -157,6 +165,7 @@ impl<'a> Hits<'a> {
         Ok(Hit {
             highlights: highlights(&text, self.query),
             text,
+            label,
             at: read.passages[shown[0]].span.start,
             score: ((score - self.ranked[0].score) / 4.0).exp(),
             passages: read.passages.iter().filter(|_| self.search.explain).map(explained).collect(),

@@ -13,6 +13,7 @@ mod command;
 mod cues;
 mod cut;
 mod features;
+mod gist;
 mod hits;
 mod lines;
 mod meaning;
@@ -25,7 +26,7 @@ mod shortlist;
 mod words;
 
 use anyhow::{Result, ensure};
-use backstory_projector::text::{Doc, View};
+use backstory_projector::text::{Doc, Role, View};
 use backstory_schemas::learning::Learning;
 use backstory_schemas::search::{Found, Mode, Search};
 use rustc_hash::FxHashSet;
@@ -137,8 +138,19 @@ impl Searching<'_> {
     /// None if the block has nothing to show.
     fn read(&mut self, candidate: Candidate) -> Result<Option<Read>> {
         let Some(text) = self.texts.text(candidate.doc)? else { return Ok(None) };
-        let passages = passage::passages(&text, &candidate, self.query, &self.matches);
-        Ok((!passages.is_empty()).then_some(Read { candidate, text, passages }))
+        let query = self.query;
+        let (change, message) = match candidate.block.role {
+            _ if !query.phrases.is_empty() => (None, None),
+            Role::Edit | Role::Document => {
+                (self.texts.event(candidate.doc).and_then(|event| gist::change_of(&event, &text, query)), None)
+            }
+            // A keyword may stand anywhere in a command, but only its message answers a question.
+            Role::Commit if query.is_sentence => (None, gist::message_of(&text)),
+            _ => (None, None),
+        };
+        let within = change.as_ref().map(|change| change.span.clone()).or(message).unwrap_or(0..text.len());
+        let passages = passage::passages(&text, within, &candidate, query, &self.matches);
+        Ok((!passages.is_empty()).then_some(Read { candidate, text, change, passages }))
     }
 
     /// Returns the blocks that were read, and the candidates that are left.

@@ -7,7 +7,7 @@ use backstory_projector::words::bm25::saturate;
 use backstory_projector::words::{self, Term};
 
 use super::cues::{Cue, Cues};
-use super::cut::{Cut, PASSAGE_BYTES, cut, message_of};
+use super::cut::{Cut, PASSAGE_BYTES, cut};
 use super::features::{Feature, Features};
 use super::parse::{Query, WordSet};
 use super::shortlist::Candidate;
@@ -149,11 +149,14 @@ fn block_features(candidate: &Candidate) -> Features {
     features
 }
 
-/// The passages of a block that may be shown. There are none if it lacks a phrase of the query.
-pub fn passages(text: &str, candidate: &Candidate, query: &Query, matches: &Matches) -> Vec<Passage> {
-    // A keyword may stand anywhere in a command, but only its message answers a question.
-    let is_message = candidate.block.role == Role::Commit && query.is_sentence && query.phrases.is_empty();
-    let within = is_message.then(|| message_of(text)).flatten().unwrap_or(0..text.len());
+/// The passages of `text[within]` that may be shown. There are none if it lacks a phrase of the query.
+pub fn passages(
+    text: &str,
+    within: Range<usize>,
+    candidate: &Candidate,
+    query: &Query,
+    matches: &Matches,
+) -> Vec<Passage> {
     let mut cuts = cut(text, within, candidate.block.role);
     let block_length = (cuts.len() as f32).ln() / 3.0;
     if !query.phrases.is_empty() {

@@ -6,6 +6,7 @@ use backstory_schemas::Time;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::features::Feature;
+use super::gist::Change;
 use super::parse::Query;
 use super::passage::Passage;
 use super::shortlist::Candidate;
@@ -35,6 +36,8 @@ const CHECKED_FOR_REVERSAL: usize = 8;
 pub struct Read {
     pub candidate: Candidate,
     pub text: String,
+    /// For an edit, the side of it that the passages are from.
+    pub change: Option<Change>,
     pub passages: Vec<Passage>,
 }
 
