@@ -1,10 +1,12 @@
 //! Reading a session's events back from the log.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
+use backstory_ingest::sources;
 use backstory_projector::{Address, ReadFrame};
-use backstory_schemas::event::{Body, Event, Mark, NoteKind, Via};
+use backstory_schemas::event::{Body, Detail, Event, Mark, NoteKind, Via};
 use backstory_schemas::search::Conversation;
 use backstory_schemas::{Id, Time, hash};
 use rayon::prelude::*;
@@ -19,6 +21,8 @@ pub(crate) struct Entry {
     address: Address,
     /// For a prompt, the hash of its text and whether it was queued.
     prompt: Option<(u64, bool)>,
+    /// For a result, the hash of its call's id.
+    answers: Option<u64>,
 }
 
 fn is_shown(event: &Event) -> bool {
@@ -40,7 +44,8 @@ impl Memory {
             } else {
                 None
             };
-            is_shown(&event).then_some(Entry { id: event.id, time: event.time, address, prompt })
+            let answers = if let Body::ToolResult { call, .. } = &event.body { Some(hash([call])) } else { None };
+            is_shown(&event).then_some(Entry { id: event.id, time: event.time, address, prompt, answers })
         };
         let frames = self.projections.frames_of(&self.log, &snapshot, session, snapshot.head).flatten();
         let mut entries: Vec<Entry> =
@@ -58,14 +63,13 @@ impl Memory {
     pub(crate) fn page(&self, session: &str, entries: &[Entry], page: Range<usize>) -> Result<Conversation> {
         let page = page.start.min(entries.len())..page.end.min(entries.len());
         let on_page = &entries[page.clone()];
-        let (ids, offsets): (FxHashSet<Id>, FxHashSet<u64>) =
-            on_page.iter().map(|entry| (entry.id, entry.address.frame())).unzip();
-        let frames = offsets.into_iter().filter_map(|offset| self.read_frame(offset));
-        let mut events: FxHashMap<Id, Event> = frames
-            .flat_map(|frame| frame.events)
-            .filter(|(_, event)| ids.contains(&event.id))
-            .map(|(_, event)| (event.id, event))
-            .collect();
+        let mut details = BTreeMap::new();
+        let events = self.read_events(on_page.iter(), &mut details);
+        let call = |event: &Event| if let Body::ToolCall(call) = &event.body { Some(hash([&call.id])) } else { None };
+        let mut calls: FxHashSet<u64> = events.iter().filter_map(call).collect();
+        on_page.iter().filter_map(|entry| entry.answers).for_each(|answered| _ = calls.remove(&answered));
+        let later = entries[page.end..].iter().filter(|entry| entry.answers.is_some_and(|call| calls.remove(&call)));
+        let later_results = self.read_events(later, &mut details);
         // What is said at a start or a prompt is recorded a moment before that prompt's row.
         let from = on_page
             .first()
@@ -76,8 +80,27 @@ impl Memory {
         let opens_session =
             page.start == 0 && self.projections.sessions.get(session).is_some_and(|info| info.started >= from);
         injections.retain(|injection| (opens_session || injection.time >= from) && injection.time < until);
-        let events = on_page.iter().filter_map(|entry| events.remove(&entry.id)).collect();
-        Ok(Conversation { events, offset: page.start, total: entries.len(), injections })
+        Ok(Conversation { events, offset: page.start, total: entries.len(), injections, later_results, details })
+    }
+
+    /// The events of `entries`, in their order. What else their rows tell is added to `details`.
+    fn read_events<'a>(
+        &self,
+        entries: impl Iterator<Item = &'a Entry>,
+        details: &mut BTreeMap<Id, Detail>,
+    ) -> Vec<Event> {
+        let (entries, snapshot): (Vec<&Entry>, _) = (entries.collect(), self.log.snapshot());
+        let (ids, offsets): (FxHashSet<Id>, FxHashSet<u64>) =
+            entries.iter().map(|entry| (entry.id, entry.address.frame())).unzip();
+        let mut events = FxHashMap::default();
+        for (frame, stored) in offsets.into_iter().filter_map(|at| self.read_frame(at).zip(snapshot.frame(at))) {
+            for (address, event) in frame.events.into_iter().filter(|(_, event)| ids.contains(&event.id)) {
+                let detail = stored.row(address.row()).map(|row| sources::detail(&frame.origin, row, &event));
+                details.extend(detail.filter(|detail| *detail != Detail::default()).map(|detail| (event.id, detail)));
+                events.insert(event.id, event);
+            }
+        }
+        entries.iter().filter_map(|entry| events.remove(&entry.id)).collect()
     }
 
     fn read_frame(&self, offset: u64) -> Option<ReadFrame> {

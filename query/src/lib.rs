@@ -5,6 +5,7 @@
 mod code_map;
 mod conversation;
 pub mod curation;
+mod file_history;
 mod forget;
 mod git;
 pub mod guards;

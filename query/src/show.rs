@@ -79,8 +79,12 @@ impl Memory {
         let Some(session) = self.session_named(name)? else { return Ok(None) };
         let mut tasks = self.tasks(&TaskFilter { session: Some(session.id.clone()), ..TaskFilter::default() })?;
         tasks.sort_by_key(|task| task.started);
-        let page = show.offset..show.offset.saturating_add(show.events);
-        let conversation = self.page(&session.id, &self.outline(&session.id), page)?;
+        let entries = self.outline(&session.id);
+        let start = show.around.map_or(show.offset, |time| {
+            let centred = entries.partition_point(|entry| entry.time < time).saturating_sub(show.events / 2);
+            centred.min(entries.len().saturating_sub(show.events))
+        });
+        let conversation = self.page(&session.id, &entries, start..start.saturating_add(show.events))?;
         Ok(Some(Shown::Session { session: self.describe_session(&session), tasks, conversation }))
     }
 }

@@ -75,6 +75,27 @@ data! {
         /// Puts a plan before the user.
         Plan { text: String },
     }
+
+    /// What a row tells of an event that only a reader of the conversation needs.
+    #[derive(Default)]
+    pub struct Detail {
+        /// The subagent in which it happened.
+        pub subagent: Option<String>,
+        pub applied: Option<Applied>,
+    }
+
+    /// What an edit did to files, beyond the old and the new text of its effects.
+    #[serde(rename_all = "snake_case")]
+    pub enum Applied {
+        /// The file was not there before.
+        Created,
+        /// The old text was replaced wherever it stood.
+        EveryOccurrence,
+        /// The client's own account of all that changed in the file, as the hunks of a unified diff.
+        Patch(String),
+        /// The call's files that it deleted, as it names them. Any other that it left without text, it moved.
+        Deleted(Vec<String>),
+    }
 }
 
 words! {

@@ -9,6 +9,7 @@ pub mod config;
 pub mod event;
 pub mod failure;
 pub mod guard;
+pub mod history;
 mod id;
 pub mod learning;
 pub mod moment;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::{codemap, data, learning, moment, recap, review, search, status, task, team, tool, trap, usage};
+use crate::{codemap, data, history, learning, moment, recap, review, search, status, task, team, tool, trap, usage};
 
 pub const PROTOCOL: u32 = 2;
 
@@ -59,6 +59,7 @@ calls! {
     Projects(search::ListProjects) -> Vec<search::Project>,
     MergeProjects(search::MergeProjects) -> search::Project,
     Tasks(task::TaskFilter) -> Vec<task::Task>,
+    FileHistory(history::FileHistoryQuery) -> history::FileHistory,
     Why(task::Why) -> Vec<task::Provenance>,
     Usage(usage::UsageQuery) -> usage::UsageReport,
     Ask(moment::Ask) -> moment::Answer,

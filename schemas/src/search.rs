@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::event::Event;
+use crate::event::{Detail, Event};
 use crate::learning::Learning;
 use crate::moment::Injection;
 use crate::task::{Held, Task, TaskStatus};
@@ -157,6 +157,8 @@ data! {
         /// How many events of the conversation to return: around a block, or from `offset` in a task or session.
         pub events: usize,
         pub offset: usize,
+        /// Return instead the events of a session around this time: its last ones, if it ended before.
+        pub around: Option<Time>,
     }
 
     #[serde(tag = "type", rename_all = "snake_case")]
@@ -187,6 +189,12 @@ data! {
         pub total: usize,
         /// What memory said during this stretch.
         pub injections: Vec<Injection>,
+        /// The results of these events' calls that come after the stretch.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub later_results: Vec<Event>,
+        /// By the id of the event.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub details: BTreeMap<Id, Detail>,
     }
 
     pub struct Session {

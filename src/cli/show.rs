@@ -38,7 +38,7 @@ pub fn run(context: &Context, args: Args) -> Result<Outcome> {
     let is_paged = args.conversation || args.id.split(':').next().is_none_or(|id| id.parse::<Id>().is_err());
     let events = args.blocks.unwrap_or(if is_paged { PAGE } else { AROUND_A_HIT });
     let Some(mut shown) =
-        context.client.call(Show { id: args.id.clone(), project: None, events, offset: args.offset })?
+        context.client.call(Show { id: args.id.clone(), events, offset: args.offset, ..Show::default() })?
     else {
         let is_partial = args.id.len() < Id::DIGITS && args.id.bytes().all(|digit| digit.is_ascii_hexdigit());
         let next = match is_partial {

@@ -112,7 +112,8 @@ impl Arguments for Show {
     fn run(self, project: &Project) -> Result<String> {
         let (id, offset) = (required("id", self.id)?, self.offset.unwrap_or(0));
         let unknown = format!("nothing in this project has the id {:?}: take one from search or why", line(&id, 60));
-        let show = search::Show { id, project: Some(project.cwd.clone()), events: answers::BLOCKS, offset };
+        let show =
+            search::Show { id, project: Some(project.cwd.clone()), events: answers::BLOCKS, offset, around: None };
         Ok(answers::shown(project.client.call(show)?.context(unknown)?, offset))
     }
 }

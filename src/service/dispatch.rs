@@ -49,6 +49,7 @@ fn route(service: &Service, request: Request) -> Reply {
         Request::Sessions(call) => ask(service, &call, Memory::sessions),
         Request::Projects(call) => ask(service, &call, |memory, _| Ok(memory.projects())),
         Request::Tasks(call) => ask(service, &call, Memory::tasks),
+        Request::FileHistory(call) => ask(service, &call, Memory::file_history),
         Request::Why(call) => ask(service, &call, Memory::why),
         Request::Usage(call) => ask(service, &call, Memory::usage),
         Request::Rehearse(call) => ask(service, &call, |memory, rehearse| memory.rehearse(&rehearse.moments)),

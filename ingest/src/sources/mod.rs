@@ -14,7 +14,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use backstory_schemas::event::{Body, Effect, Event, NoteKind, Outcome, ToolCall, Via};
+use backstory_schemas::event::{Body, Detail, Effect, Event, NoteKind, Outcome, ToolCall, Via};
 use backstory_schemas::record::{Origin, SELF};
 use backstory_schemas::usage::{Billing, Tokens};
 use backstory_schemas::{Id, Time, hash};
@@ -107,6 +107,11 @@ pub trait Source: Sync {
     /// What a call of one of the agent's tools does.
     fn effects(&self, tool: &str, input: &Value) -> Vec<Effect>;
 
+    /// What a stored row tells of one of its events beyond the body.
+    fn detail(&self, _row: &Value, _body: &Body) -> Detail {
+        Detail::default()
+    }
+
     /// The words of the command that resumes a session from its directory.
     fn resume(&self, session: &str) -> Vec<String>;
 
@@ -177,6 +182,14 @@ pub fn events(origin: &Origin, row: StoredRow) -> Result<(Vec<Event>, Option<Str
         Event { id: event_id(row.key, index), time: row.time, delegated, body }
     };
     Ok((parsed.bodies.into_iter().enumerate().map(event).collect(), parsed.unknown))
+}
+
+/// What `row` tells of one of its events that only a reader of the conversation needs.
+pub fn detail(origin: &Origin, row: StoredRow, event: &Event) -> Detail {
+    let source = named(&origin.agent).filter(|_| !origin.transcript.is_empty());
+    let detail = source.zip(serde_json::from_str(row.json).ok()).map(|(source, row)| source.detail(&row, &event.body));
+    let Detail { subagent, applied } = detail.unwrap_or_default();
+    Detail { subagent: Some(origin.thread.clone()).filter(|thread| !thread.is_empty()).or(subagent), applied }
 }
 
 /// The id of a row's event at `index`.

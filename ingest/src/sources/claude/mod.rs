@@ -1,6 +1,7 @@
 //! Claude Code: `<config>/projects/<folder>/<session>.jsonl`, with subagents beside or below.
 
 mod large_output;
+mod patch;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use backstory_schemas::event::Effect;
+use backstory_schemas::event::{Body, Detail, Effect};
 use backstory_schemas::hash;
 use backstory_schemas::record::Origin;
 use serde_json::Value;
@@ -35,7 +36,8 @@ const BLOCK: Trim = Except(&[
 const MESSAGE: Trim = Except(&[("content", BLOCK), ("role", Keep), ("type", Keep), ("usage", Keep)]);
 
 /// `toolUseResult` repeats the result, often with the whole file. Only what the result's text lacks is kept.
-const RESULT_COPY: Trim = Only(&[("answers", Keep), ("agentId", Keep), ("gitOperation", Keep), ("userModified", Keep)]);
+const RESULT_COPY: Trim =
+    Only(&[("answers", Keep), ("agentId", Keep), ("gitOperation", Keep), ("userModified", Keep), ("patch", Keep)]);
 
 const PROGRESS: Trim = Only(&[
     ("type", Keep),
@@ -121,6 +123,7 @@ impl Source for Claude {
 
     fn keep(&self, record: &str, intake: &mut Intake) -> Result<()> {
         let completed = large_output::restore(record, Path::new(&intake.position.origin.transcript));
+        let completed = completed.or_else(|| patch::joined(record));
         let trim = if opens_as_bulk(record) { &BULK } else { &ROW };
         let (json, fields) = intake.redactor.json(completed.as_deref().unwrap_or(record), trim)?;
         let kind =
@@ -191,6 +194,12 @@ impl Source for Claude {
             _ => None,
         };
         effect.into_iter().collect()
+    }
+
+    fn detail(&self, row: &Value, body: &Body) -> Detail {
+        let subagent =
+            row["data"]["agentId"].as_str().or(row["parentToolUseID"].as_str()).filter(|_| row["type"] == "progress");
+        Detail { subagent: subagent.map(Into::into), applied: patch::applied(row, body) }
     }
 
     fn resume(&self, session: &str) -> Vec<String> {

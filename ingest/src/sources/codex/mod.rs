@@ -14,7 +14,7 @@ mod titles;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use backstory_schemas::event::Effect;
+use backstory_schemas::event::{Body, Detail, Effect};
 use backstory_schemas::hash;
 use backstory_schemas::record::Origin;
 use backstory_schemas::text::file_name;
@@ -89,6 +89,10 @@ impl Source for Codex {
             "request_user_input" => vec![Effect::Ask],
             _ => Vec::new(),
         }
+    }
+
+    fn detail(&self, row: &Value, body: &Body) -> Detail {
+        Detail { applied: patch::deletions(row, body), ..Detail::default() }
     }
 
     fn resume(&self, session: &str) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! The edits in a patch of `apply_patch`, a tool that OpenCode has too.
 
-use backstory_schemas::event::Effect;
+use backstory_schemas::event::{Applied, Body, Effect};
 use serde_json::Value;
 
 use crate::sources::string;
@@ -32,6 +32,23 @@ pub fn applied(changes: &Value) -> Vec<Effect> {
         edits.extend(hunks(moved_to.unwrap_or(path), string(&change["unified_diff"])));
     }
     edits
+}
+
+/// The files that a call's patch deletes, if it is a call that leaves some file without text.
+pub fn deletions(row: &Value, body: &Body) -> Option<Applied> {
+    let Body::ToolCall(call) = body else { return None };
+    call.effects.iter().find(|it| matches!(it, Effect::Edit { old, new, .. } if old.is_empty() && new.is_empty()))?;
+    let asked = call.text.lines().filter_map(|line| line.strip_prefix("*** Delete File: ")).map(str::trim);
+    let mut paths: Vec<String> = asked.map(Into::into).collect();
+    add_reported_deletions(row, &mut paths);
+    Some(Applied::Deleted(paths))
+}
+
+/// Releases differ in how deep a row holds the changes that [`applied`] reads.
+fn add_reported_deletions(value: &Value, paths: &mut Vec<String>) {
+    for (name, field) in value.as_object().into_iter().flatten() {
+        if field["type"] == "delete" { paths.push(name.clone()) } else { add_reported_deletions(field, paths) }
+    }
 }
 
 fn hunks(path: &str, diff: &str) -> Vec<Effect> {

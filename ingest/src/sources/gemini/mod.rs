@@ -13,7 +13,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use backstory_schemas::event::Effect;
+use backstory_schemas::event::{Applied, Body, Detail, Effect};
 use backstory_schemas::record::Origin;
 use backstory_schemas::{Time, hash, text};
 use serde_json::{Value, json};
@@ -130,6 +130,18 @@ impl Source for Gemini {
             _ => None,
         };
         effect.into_iter().collect()
+    }
+
+    fn detail(&self, row: &Value, body: &Body) -> Detail {
+        let arguments = &row["toolCalls"][0]["args"];
+        let applied = match body {
+            Body::ToolResult { text, .. } if text.starts_with("Successfully created") => Some(Applied::Created),
+            _ if arguments["allow_multiple"] == true || arguments["expected_replacements"].as_u64() > Some(1) => {
+                Some(Applied::EveryOccurrence)
+            }
+            _ => None,
+        };
+        Detail { applied, ..Detail::default() }
     }
 
     fn resume(&self, session: &str) -> Vec<String> {

@@ -12,7 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use backstory_schemas::event::Effect;
+use backstory_schemas::event::{Applied, Body, Detail, Effect};
 use backstory_schemas::record::Origin;
 use serde_json::Value;
 
@@ -102,6 +102,12 @@ impl Source for OpenCode {
             _ => None,
         };
         effect.into_iter().collect()
+    }
+
+    fn detail(&self, row: &Value, body: &Body) -> Detail {
+        let replaces_all = matches!(body, Body::ToolCall(_)) && row.to_string().contains(r#""replaceAll":true"#);
+        let applied = replaces_all.then_some(Applied::EveryOccurrence).or_else(|| patch::deletions(row, body));
+        Detail { applied, ..Detail::default() }
     }
 
     fn resume(&self, session: &str) -> Vec<String> {
