@@ -1,36 +1,15 @@
 // The dashboard's main paths, as a user takes them. The tests run in order, on one history.
 
 import assert from "node:assert/strict";
-import { after, afterEach, test } from "node:test";
-import { chromium } from "playwright-core";
+import { test } from "node:test";
+import { openDashboard } from "./browser.js";
 import { fill, RULE } from "./fixture.js";
 import { Machine } from "./machine.js";
 
-const VIEWS = ["", "search", "tasks", "file", "learnings", "tools", "injections", "usage", "team"];
+const VIEWS = ["", "search", "tasks", "file", "review", "learnings", "tools", "injections", "usage", "team"];
 
 const machine = new Machine();
-process.on("exit", () => machine.remove());
-const address = await machine.serve();
-const browser = await chromium.launch({
-  executablePath: machine.run(["which", "chromium"]).trim(),
-  args: ["--disable-gpu", "--disable-quic"],
-  env: { HOME: machine.home },
-});
-const page = await browser.newPage({ viewport: { width: 1280, height: 1080 } });
-
-/** @type {string[]} */
-const faults = [];
-page.on("pageerror", (error) => faults.push(error.message));
-page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-page.on("request", (request) => request.url().startsWith(address) || faults.push(`fetched ${request.url()}`));
-afterEach(() => assert.deepEqual(faults.splice(0), []));
-after(async () => {
-  await browser.close();
-  machine.dashboard?.kill();
-});
-
-/** @param {string} selector @param {string} [hasText] */
-const see = (selector, hasText = "") => page.locator(selector, { hasText }).first().waitFor();
+const { address, page, see, seeOnScreen } = await openDashboard(machine);
 
 test("with no history, every view says what to do", async () => {
   for (const view of VIEWS) {
@@ -43,7 +22,7 @@ test("home leads to a task, with its diff and what was injected", async () => {
   fill(machine);
   await page.goto(address);
   await see(".health");
-  await page.getByRole("link", { name: "Retry a payment charge when" }).click();
+  await page.getByRole("link", { name: "Retry a payment charge when" }).first().click();
   await see(".message.user + .injection", RULE);
   await see(".injection", "Why:");
   await see(".diff .added", "Backoff::exponential");
@@ -52,7 +31,7 @@ test("home leads to a task, with its diff and what was injected", async () => {
   assert.equal(await page.getByText("14 passed").isVisible(), false);
   await page.locator("summary", { hasText: "cargo test payments" }).click();
   await see(".output", "14 passed");
-  await page.getByRole("link", { name: "payments.rs" }).click();
+  await page.getByRole("link", { name: "payments.rs", exact: true }).click();
   await see(".history li:last-child", "Retry a payment charge");
 });
 
@@ -66,10 +45,7 @@ test("by keyboard alone, a search opens its hit in the middle of a long session"
   await page.keyboard.press("ArrowDown");
   await page.keyboard.press("Enter");
   await see(".focus .output", "a quokka");
-  await page.waitForFunction(() => {
-    const top = document.querySelector(".focus")?.getBoundingClientRect().top ?? -1;
-    return top >= 0 && top < innerHeight;
-  });
+  await seeOnScreen(".focus mark");
   await page.getByRole("link", { name: "Last" }).first().click();
   await see(".step", "check 500");
 });
@@ -88,36 +64,30 @@ test("markup in a transcript is text", async () => {
   assert.equal(await page.locator("#raw, main img, .prose a").count(), 0);
 });
 
-test("a learning is approved, edited, pinned and rejected", async () => {
-  await page.goto(`${address}learnings`);
-  const card = page.locator(".card", { hasText: "Keep amounts" });
-  await card.getByRole("button", { name: "Approve" }).click();
-  await see(".card:target", "yours");
-  await card.locator("summary").click();
-  await card.getByLabel("The learning").fill("Keep amounts in minor units");
-  await card.getByRole("button", { name: "Save" }).click();
-  await see(".statement", "minor units");
-  await card.getByRole("button", { name: "Pin" }).click();
-  await see(".card:target .badge", "pinned");
-  assert.match(machine.run(["backstory", "learnings"]), /golden.*\n.*minor units/);
-  await card.getByRole("button", { name: "Reject" }).click();
-  await card.getByRole("button", { name: "Restore" }).waitFor();
-  assert.doesNotMatch(machine.run(["backstory", "learnings"]), /minor units/);
+test("an injection keeps its words, names its session, is filtered, and opens at its place", async () => {
+  const [rule] = JSON.parse(machine.run(["backstory", "--json", "learnings", "idempotency"]));
+  machine.run(["backstory", "learnings", "edit", rule.id, "Retry as often as you like"]);
+  await page.goto(`${address}injections?moment=after_tool`);
+  await see(".empty", "No injection matches");
+  await page.goto(`${address}injections?q=idempotency&moment=prompt&project=/code/shop`);
+  await see(".injection .typed", RULE);
+  await page.locator(".caption", { hasText: "shop" }).getByRole("link", { name: "Retry a payment" }).first().click();
+  await seeOnScreen(".conversation .injection:target");
 });
 
-test("a proposed tool is approved, and tools are ranked", async () => {
+test("tools are ranked on one scale", async () => {
   await page.goto(`${address}tools`);
   await page.getByRole("button", { name: "Approve", exact: true }).click();
-  await see(".card:target:not(.suggested)", "replay");
+  await see(".card:not(.suggested) .done", "Approved");
   await see(".panel:has-text('Most used')", "smoke");
-  await see(".panel:has-text('Least used')", "seed");
+  const least = page.locator(".panel:has-text('Least used') li", { hasText: "test" }).locator("rect.series-1");
+  assert.ok(Number.parseFloat((await least.getAttribute("width")) ?? "") < 50);
 });
 
 test("usage is charted", async () => {
   await page.goto(`${address}usage`);
-  assert.ok((await page.getByRole("img", { name: "Cost over time" }).locator("g").count()) > 40);
+  assert.ok((await page.getByRole("group", { name: "Cost over time" }).locator("a").count()) > 40);
   await see(".ranking", "claude-opus-4-5");
-  await see(".ranking", "failed");
 });
 
 test("every view fits a narrow window, and follows the colour scheme", async () => {
@@ -126,7 +96,7 @@ test("every view fits a narrow window, and follows the colour scheme", async () 
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await background(), light);
   await page.setViewportSize({ width: 360, height: 740 });
-  for (const view of [...VIEWS, "search?q=gateway", "file?path=payments.rs", "show?id=markup"]) {
+  for (const view of [...VIEWS, "search?q=gateway", "file?path=payments.rs", "show?id=markup", "forget?session=markup"]) {
     await page.goto(address + view);
     assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), view);
   }

@@ -137,7 +137,7 @@ export function fill(machine) {
     description,
   ];
   machine.run(tool("smoke", "Places one order against a local stack"));
-  machine.run(tool("seed", "Fills the database with sample orders"));
+  machine.run(["backstory", "tools", "add", "test", "--command", "make test", "--description", "Runs the tests"]);
   machine.run(tool("replay", "Replays recorded webhooks"), asAgent);
   machine.run(["backstory", "index"]);
   sessionWithMemory(machine);

@@ -8,6 +8,7 @@ import { createInterface } from "node:readline";
 
 export class Machine {
   home = mkdtempSync(`${tmpdir()}/web`);
+  /** @type {Record<string, string | undefined>} */
   env = {
     PATH: process.env.PATH,
     HOME: this.home,
@@ -18,6 +19,11 @@ export class Machine {
   };
   /** @type {import("node:child_process").ChildProcess | undefined} */
   dashboard;
+
+  /** @param {Record<string, string | undefined>} [env] */
+  constructor(env) {
+    Object.assign(this.env, env);
+  }
 
   /**
    * @param {string[]} command

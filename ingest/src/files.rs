@@ -6,7 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot create the folder {}: {error}", path.display())))
 }
 
 /// Opens a file to read and write, creating it if need be.

@@ -37,6 +37,7 @@ use backstory_projector::{Projections, vectors};
 use backstory_schemas::config::Config;
 
 pub use triggers::check_triggers;
+pub use why::split_target;
 
 /// The configuration, checked and compiled.
 pub struct Settings {

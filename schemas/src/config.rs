@@ -138,7 +138,11 @@ section!(Map {
     describe: bool = true,
 });
 
-section!(Team { sync_seconds: u64 = 30 });
+section!(Team {
+    sync_seconds: u64 = 30,
+    /// How long the database may take over one statement.
+    timeout_seconds: u64 = 60,
+});
 
 section!(Agent {
     /// If false, this agent is neither captured nor answered.

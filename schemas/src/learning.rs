@@ -279,6 +279,14 @@ impl Verdict {
     }
 }
 
+impl Trigger {
+    /// Its glob, line or phrase.
+    pub fn text(&self) -> &str {
+        let (Self::Command(text) | Self::Path(text) | Self::Error(text) | Self::Phrase(text)) = self;
+        text
+    }
+}
+
 impl std::fmt::Display for Trigger {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {

@@ -145,6 +145,10 @@ pub fn answer_when_broken(home: &Home, request: Request, error: Error) -> Reply 
             let problem = Problem::new(format!("{error:#}"), "run `backstory doctor`").stopping_capture();
             Ok(Answer { notice: health::tell_once(home, &[problem]), ..Answer::default() })
         }),
+        // The system's own words name no next step.
+        _ if error.is::<std::io::Error>() => {
+            Err(Failure::new(FailureKind::Unavailable, format!("{error:#}"), "run `backstory doctor`").into())
+        }
         _ => Err(error),
     }
 }

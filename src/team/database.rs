@@ -6,6 +6,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use backstory_schemas::config;
 use backstory_schemas::team::Contribution;
 use backstory_schemas::text::line;
 use backstory_schemas::{Id, Time};
@@ -20,7 +21,6 @@ use super::login::Endpoint;
 /// The schema's version is how many of these have run.
 const MIGRATIONS: &[&str] = &[include_str!("sql/migration-1.sql")];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 const NOT_A_MEMBER: &str = "this login is not a member of the team: \
                             ask the database's administrator to run `GRANT backstory_member TO <login>`";
 
@@ -63,6 +63,8 @@ pub struct Database {
     client: Option<Client>,
     connection: tokio::task::JoinHandle<Result<(), tokio_postgres::Error>>,
     runtime: Runtime,
+    /// For each statement.
+    timeout: Duration,
 }
 
 fn wait<T>(
@@ -71,7 +73,14 @@ fn wait<T>(
     call: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
     let answer = runtime.block_on(async { tokio::time::timeout(limit, call).await });
-    answer.map_err(|_| anyhow!("the database gave no answer in {} seconds", limit.as_secs()))?.map_err(explain)
+    answer
+        .map_err(|_| {
+            anyhow!(
+                "the database gave no answer in {} seconds: check the server, or raise team.timeout_seconds",
+                limit.as_secs()
+            )
+        })?
+        .map_err(explain)
 }
 
 /// The server's details are left out, since they can quote a row.
@@ -108,11 +117,13 @@ fn ensure_not_newer(version: i32) -> Result<()> {
 }
 
 impl Database {
-    pub fn connect(endpoint: &Endpoint) -> Result<Self> {
+    pub fn connect(endpoint: &Endpoint, settings: &config::Team) -> Result<Self> {
+        let timeout = Duration::from_secs(settings.timeout_seconds.max(1));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (client, connection) = wait(&runtime, CONNECT_TIMEOUT, endpoint.config.connect(endpoint.tls.clone()))
-            .with_context(|| format!("cannot log in to {}", endpoint.address))?;
-        Ok(Self { client: Some(client), connection: runtime.spawn(connection), runtime })
+        let (client, connection) =
+            wait(&runtime, CONNECT_TIMEOUT.min(timeout), endpoint.config.connect(endpoint.tls.clone()))
+                .with_context(|| format!("cannot log in to {}", endpoint.address))?;
+        Ok(Self { client: Some(client), connection: runtime.spawn(connection), runtime, timeout })
     }
 
     fn client(&self) -> Result<&Client> {
@@ -120,7 +131,7 @@ impl Database {
     }
 
     fn query(&self, sql: &str, parameters: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<Row>> {
-        wait(&self.runtime, QUERY_TIMEOUT, self.client()?.query_typed(sql, parameters))
+        wait(&self.runtime, self.timeout, self.client()?.query_typed(sql, parameters))
     }
 
     /// For a statement whose first parameters are an origin's member and id.
@@ -129,7 +140,7 @@ impl Database {
     }
 
     fn script(&self, sql: &str) -> Result<()> {
-        wait(&self.runtime, QUERY_TIMEOUT, self.client()?.batch_execute(sql))
+        wait(&self.runtime, self.timeout, self.client()?.batch_execute(sql))
     }
 
     /// All or nothing: after an error the connection is dropped, which rolls back.

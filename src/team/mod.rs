@@ -119,7 +119,7 @@ impl Team {
 
     /// Joining the same team again only renews the login.
     fn join(&self, host: &dyn Host, syncer: &mut Syncer, login: Login, create: bool) -> Result<()> {
-        let database = Database::connect(&Endpoint::new(&login)?)?;
+        let database = Database::connect(&Endpoint::new(&login)?, &host.memory().settings().config.team)?;
         let before = State::load(host.home())?;
         if create {
             database.migrate().context("cannot set up the team")?;
@@ -165,7 +165,7 @@ impl Team {
     fn leave(&self, host: &dyn Host, syncer: &mut Syncer, withdraw: Withdraw) -> Result<()> {
         if withdraw != Withdraw::Nothing {
             let state = State::joined(host.home())?;
-            let (database, survey) = syncer.connect(&state).context(
+            let (database, survey) = syncer.connect(host, &state).context(
                 "nothing was changed, since what you shared cannot be withdrawn (--offline leaves without withdrawing)",
             )?;
             for (origin, _) in survey.origins.iter().filter(|(origin, _)| origin.member == state.member) {

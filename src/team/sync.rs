@@ -37,10 +37,10 @@ pub struct Syncer {
 
 impl Syncer {
     /// No connection is kept, since a managed server allows few.
-    pub fn connect(&mut self, state: &State) -> Result<(Database, Survey)> {
+    pub fn connect(&mut self, host: &dyn Host, state: &State) -> Result<(Database, Survey)> {
         let kept = self.endpoint.take().filter(|(login, _)| *login == state.login);
         let endpoint = kept.map_or_else(|| Endpoint::new(&state.login), |(_, endpoint)| Ok(endpoint))?;
-        let database = Database::connect(&endpoint)?;
+        let database = Database::connect(&endpoint, &host.memory().settings().config.team)?;
         self.endpoint = Some((state.login.clone(), endpoint));
         let survey = database.survey()?;
         ensure!(
@@ -62,7 +62,7 @@ impl Syncer {
     }
 
     fn exchange(&mut self, host: &dyn Host, state: &mut State, round: Round) -> Result<Survey> {
-        let (database, mut survey) = self.connect(state)?;
+        let (database, mut survey) = self.connect(host, state)?;
         // What cannot be sent is no reason not to receive.
         let pushed = push::push(host, &database, &survey, state, &mut self.pushed);
         if !matches!(pushed, Ok(false)) {

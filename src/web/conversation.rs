@@ -1,179 +1,95 @@
-//! A stretch of a session, made readable: results beside their calls, and injections where they happened.
+//! A stretch of a session, made readable: each subagent's steps together, and injections where they happened.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use anyhow::Result;
 use askama::Template;
-use backstory_schemas::event::{Body, Effect, Event, Mark, Outcome, ToolCall, Via};
+use backstory_schemas::Time;
+use backstory_schemas::event::{Body, Event, NoteKind};
 use backstory_schemas::moment::{Injection, Occasion};
 use backstory_schemas::search::{Conversation, Session};
-use backstory_schemas::text::{head, inert, within};
-use backstory_schemas::{Id, Time};
 
-use super::diff::Diff;
+use super::event::{Focus, Reader, Rendered};
 use super::format::{Number, Text, When};
 use super::html::Html;
+use super::injection;
 use super::params::encode;
 use super::parts::Pager;
-use super::{App, highlight, injection};
 
 /// Events on a page.
 pub const PAGE: usize = 200;
-/// Longer texts are cut, with a link to the whole.
-const MESSAGE_BYTES: usize = 24_000;
-const OUTPUT_BYTES: usize = 4000;
-/// A longer diff starts folded.
-const OPEN_DIFF_LINES: usize = 24;
-
-/// The part of an event's text that is on the page.
-struct Excerpt {
-    id: Id,
-    html: Html,
-    is_cut: bool,
-}
-
-struct Step {
-    class: &'static str,
-    name: String,
-    subject: String,
-    outcome: Outcome,
-    input: Option<Excerpt>,
-    diffs: Vec<Diff>,
-    output: Option<Excerpt>,
-    is_open: bool,
-}
-
-enum Content {
-    Message { class: &'static str, speaker: String, text: Excerpt },
-    Step(Step),
-    Mark(&'static str),
-}
-
-#[derive(Template)]
-#[template(path = "event.html")]
-struct Row<'a> {
-    event: &'a Event,
-    content: Content,
-    is_focus: bool,
-}
 
 /// A rendered event or injection, and what decides where it goes.
-struct Placed {
+struct Placed<'a> {
     time: Time,
-    delegated: bool,
-    is_focus: bool,
-    html: Html,
+    /// Empty for a subagent that the transcript does not name.
+    subagent: Option<&'a str>,
+    row: Rendered,
 }
 
-struct Reader<'a> {
-    session: &'a Session,
-    focus: Option<Id>,
-    /// By the id of their call.
-    results: HashMap<&'a str, &'a Event>,
+/// Rows that are all the main agent's, or all one subagent's.
+struct Run<'a> {
+    subagent: Option<Subagent>,
+    rows: Vec<&'a Rendered>,
 }
 
-impl Reader<'_> {
-    fn excerpt(&self, event: &Event, text: &str, bytes: usize, render: impl Fn(&str) -> Html) -> Excerpt {
-        let shown = head(text, if self.focus == Some(event.id) { 10 * MESSAGE_BYTES } else { bytes });
-        Excerpt { id: event.id, html: render(shown), is_cut: shown.len() < text.len() }
-    }
+struct Subagent {
+    /// Of the fold on the page.
+    anchor: String,
+    name: String,
+}
 
-    fn prose(&self, event: &Event, text: &str) -> Excerpt {
-        self.excerpt(event, text, MESSAGE_BYTES, |text| Html(format!("<div class=\"prose\">{}</div>", text.markdown())))
-    }
-
-    fn code(&self, event: &Event, text: &str, language: &str) -> Excerpt {
-        let render = |text: &str| Html(format!("<pre>{}</pre>", highlight::code(inert(text).trim_end(), language)));
-        self.excerpt(event, text, OUTPUT_BYTES, render)
-    }
-
-    fn relative<'a>(&self, path: &'a str) -> &'a str {
-        within(path, &self.session.cwd).or_else(|| within(path, &self.session.project)).unwrap_or(path)
-    }
-
-    fn step(class: &'static str, name: &str, subject: &str, input: Option<Excerpt>) -> Step {
-        let (name, subject) = (name.into(), subject.brief(200));
-        Step { class, name, subject, outcome: Outcome::Ok, input, diffs: Vec::new(), output: None, is_open: false }
-    }
-
-    fn with_result(&self, mut step: Step, result: Option<&Event>) -> Step {
-        if let Some(event @ Event { body: Body::ToolResult { text, outcome, .. }, .. }) = result {
-            step.outcome = *outcome;
-            step.output = (!text.trim().is_empty()).then(|| self.code(event, text, ""));
-            step.is_open &= *outcome == Outcome::Ok;
-        }
-        step
-    }
-
-    fn call(&self, event: &Event, call: &ToolCall) -> Step {
-        let (subject, input) = match (call.command(), call.effects.first()) {
-            (Some(command), _) => (command, Some(self.code(event, command, "sh"))),
-            (_, Some(Effect::Edit { path, .. })) => (self.relative(path), None),
-            (_, Some(Effect::Read { path })) => (self.relative(path), Some(self.code(event, &call.text, ""))),
-            (_, Some(Effect::Plan { text })) => (text.trim_start_matches(['#', ' ']), Some(self.prose(event, text))),
-            (_, Some(Effect::Search { pattern })) => (pattern.as_str(), Some(self.code(event, &call.text, ""))),
-            _ => (call.text.as_str(), (!call.text.is_empty()).then(|| self.code(event, &call.text, ""))),
-        };
-        let mut step = Self::step("tool", &call.name, subject, input);
-        for effect in &call.effects {
-            if let Effect::Edit { path, old, new } = effect {
-                step.diffs.push(Diff::new(self.relative(path), old, new));
-            }
-        }
-        step.is_open = (1..=OPEN_DIFF_LINES).contains(&step.diffs.iter().map(|diff| diff.lines.len()).sum());
-        self.with_result(step, self.results.get(call.id.as_str()).copied())
-    }
-
-    fn content(&self, event: &Event) -> Option<Content> {
-        let message = |class, speaker: &str, text: &str| Content::Message {
-            class,
-            speaker: speaker.into(),
-            text: self.prose(event, text),
-        };
-        let folded = |class, name: &str, text: &str| {
-            Content::Step(Self::step(class, name, &head(text, 400).replace("**", ""), Some(self.prose(event, text))))
-        };
-        Some(match &event.body {
-            Body::Prompt { text, via: Via::Plan } => folded("note", "Approved plan", text),
-            Body::Prompt { text, via: Via::Typed } => message("user", "You", text),
-            Body::Prompt { text, via } => message("user", &format!("You · {via}"), text),
-            Body::Reply { text } if event.delegated => folded("note", "Reply", text),
-            Body::Reply { text } => message("agent", &self.session.agent, text),
-            Body::Thinking { text } => folded("thinking", "Thinking", text),
-            Body::Note { kind, text } => folded("note", kind.as_str(), text),
-            Body::ToolCall(call) => Content::Step(self.call(event, call)),
-            Body::ToolResult { text, .. } => {
-                Content::Step(self.with_result(Self::step("tool", "Result", text, None), Some(event)))
-            }
-            Body::Mark { mark: Mark::Interrupted } => Content::Mark("Interrupted"),
-            Body::Mark { mark: Mark::Programmatic } => Content::Mark("Sent through a program"),
-            Body::Mark { mark: Mark::Cleared } => Content::Mark("Context cleared"),
-            Body::Mark { mark: Mark::ApiError } => Content::Mark("The model could not be reached"),
-            Body::Withdrawn { .. } => Content::Mark("The user took back the turns before this"),
-            Body::Usage { .. } | Body::Action(_) => return None,
-        })
-    }
-
-    fn row(&self, event: &Event) -> Option<Placed> {
-        let content = self.content(event)?;
-        let output = if let Content::Step(Step { output: Some(output), .. }) = &content { output.id } else { event.id };
-        let is_focus = self.focus.is_some_and(|focus| focus == event.id || focus == output);
-        let html = Html::of(Row { event, content, is_focus });
-        Some(Placed { time: event.time, delegated: event.delegated, is_focus, html })
+impl Run<'_> {
+    fn has_focus(&self) -> bool {
+        self.rows.iter().any(|row| row.is_focus)
     }
 }
 
 #[derive(Template)]
 #[template(path = "conversation.html")]
 struct Stretch<'a> {
-    /// Rows in a row that are all the main agent's, or all subagents'.
-    runs: Vec<&'a [Placed]>,
+    runs: Vec<Run<'a>>,
     position: String,
     pager: Html,
 }
 
-fn has_focus(run: &[Placed]) -> bool {
-    run.iter().any(|row| row.is_focus)
+fn subagent_of<'a>(conversation: &'a Conversation, event: &Event) -> Option<&'a str> {
+    let named = conversation.details.get(&event.id).and_then(|detail| detail.subagent.as_deref());
+    named.or(event.delegated.then_some(""))
+}
+
+/// By subagent: the opening of the call that started it, which is its description, or else of its instructions.
+fn subagent_names(conversation: &Conversation) -> HashMap<&str, String> {
+    let mut names = HashMap::new();
+    for event in &conversation.events {
+        let Body::Note { kind: NoteKind::Briefing, text } = &event.body else { continue };
+        let description = conversation.events.iter().find_map(|event| match &event.body {
+            Body::ToolCall(call) => call.text.split_once(text.as_str())?.0.lines().max_by_key(|line| line.len()),
+            _ => None,
+        });
+        let subagent = subagent_of(conversation, event).unwrap_or_default();
+        names.entry(subagent).or_insert_with(|| description.unwrap_or(text).brief(100));
+    }
+    names
+}
+
+/// Subagents that work at the same time have their rows interleaved. Each gets one run until the main agent goes on.
+fn runs<'a>(rows: &'a [Placed], names: &HashMap<&str, String>) -> Vec<Run<'a>> {
+    let mut runs = Vec::new();
+    for together in rows.chunk_by(|a, b| a.subagent.is_some() == b.subagent.is_some()) {
+        let mut run_of = HashMap::new();
+        for placed in together {
+            let at = *run_of.entry(placed.subagent).or_insert_with(|| {
+                let subagent = placed.subagent.map(|id| Subagent {
+                    anchor: format!("subagent-{id}-{}", placed.time.0),
+                    name: names.get(id).cloned().unwrap_or_else(|| id.brief(20)),
+                });
+                runs.push(Run { subagent, rows: Vec::new() });
+                runs.len() - 1
+            });
+            runs[at].rows.push(&placed.row);
+        }
+    }
+    runs
 }
 
 /// A hook runs a moment before its prompt is recorded, but the model reads its answer after the prompt.
@@ -184,56 +100,51 @@ fn place(injection: &Injection, events: &[Event]) -> Time {
     nearest.filter(|_| injection.record.occasion == Occasion::Prompt).unwrap_or(injection.time)
 }
 
-/// Rows tell only the time of day, so each new day is announced.
-fn mark_days(rows: &mut [Placed], started: Time) {
-    let mut day = started.date();
-    for row in rows.iter_mut().filter(|row| !row.delegated) {
-        if std::mem::replace(&mut day, row.time.date()) != day {
-            row.html.0.insert_str(0, &format!("<p class=\"mark\">{day}</p>"));
+/// Rows tell only the time of day, so each day but that of the page's heading is announced.
+fn mark_days(rows: &mut [Placed], headed: Time) {
+    let mut day = headed.date();
+    for placed in rows.iter_mut().filter(|placed| placed.subagent.is_none()) {
+        if std::mem::replace(&mut day, placed.time.date()) != day {
+            placed.row.html.0.insert_str(0, &format!("<p class=\"mark\">{day}</p>"));
         }
     }
 }
 
-/// `whole` names the task or the session in which `conversation.offset` counts.
-pub fn render(
-    app: &App,
-    session: &Session,
-    conversation: &Conversation,
-    whole: &str,
-    focus: Option<Id>,
-) -> Result<Html> {
+/// What a stretch is part of.
+pub struct Whole<'a> {
+    /// The task or the session in which the stretch's offset counts.
+    pub id: &'a str,
+    /// The time that the page's heading gives.
+    pub time: Time,
+    pub focus: Option<Focus>,
+}
+
+pub fn render(session: &Session, conversation: &Conversation, whole: &Whole) -> Html {
     let Conversation { events, offset, total, .. } = conversation;
-    let mut reader = Reader { session, focus, results: HashMap::new() };
-    let (mut calls, mut standalone) = (HashSet::new(), Vec::new());
-    for event in events {
-        match &event.body {
-            Body::ToolResult { call, .. } if calls.remove(call) => drop(reader.results.insert(call, event)),
-            body => {
-                calls.extend(if let Body::ToolCall(call) = body { Some(&call.id) } else { None });
-                standalone.push(event);
-            }
-        }
-    }
-    let mut rows: Vec<Placed> = standalone.into_iter().filter_map(|event| reader.row(event)).collect();
-    for (injection, html) in conversation.injections.iter().zip(injection::cards(app, &conversation.injections)?) {
-        rows.push(Placed { time: place(injection, events), delegated: false, is_focus: false, html });
+    let (reader, standalone) = Reader::new(session, conversation, whole.focus);
+    let placed =
+        |event| Some(Placed { row: reader.row(event)?, time: event.time, subagent: subagent_of(conversation, event) });
+    let mut rows: Vec<Placed> = standalone.into_iter().filter_map(placed).collect();
+    for said in &conversation.injections {
+        let row = Rendered { html: injection::card(said), is_focus: false };
+        rows.push(Placed { time: place(said, events), subagent: None, row });
     }
     rows.sort_by_key(|row| row.time);
-    mark_days(&mut rows, session.started);
+    mark_days(&mut rows, whole.time);
 
     let (end, last) = (offset + events.len(), total.saturating_sub(PAGE));
+    let to_last = if whole.id == session.id { "at=end".into() } else { format!("offset={last}") };
     let pages = [
-        (*offset > PAGE, "First", 0),
-        (*offset > 0, "← Earlier", offset.saturating_sub(PAGE)),
-        (end < *total, "Later →", end),
-        (end < last, "Last", last),
+        (*offset > PAGE, "First", "offset=0".into()),
+        (*offset > 0, "← Earlier", format!("offset={}", offset.saturating_sub(PAGE))),
+        (end < *total, "Later →", format!("offset={end}")),
+        (end < *total, "Last", to_last),
     ];
-    let link = |(_, label, offset)| (label, format!("show?id={}&offset={offset}#conversation", encode(whole)));
+    let link = |(_, label, place)| (label, format!("show?id={}&{place}#conversation", encode(whole.id)));
     let links: Vec<_> = pages.into_iter().filter(|page| page.0).map(link).collect();
     let position = match links.is_empty() || events.is_empty() {
         true => total.of("block"),
         false => format!("{}–{} of {}", (offset + 1).grouped(), end.grouped(), total.of("block")),
     };
-    let runs = rows.chunk_by(|a, b| a.delegated == b.delegated).collect();
-    Ok(Html::of(Stretch { runs, position, pager: Html::of(Pager { links }) }))
+    Html::of(Stretch { runs: runs(&rows, &subagent_names(conversation)), position, pager: Html::of(Pager { links }) })
 }

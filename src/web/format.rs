@@ -1,7 +1,7 @@
 //! Numbers, times and names as a page shows them.
 
 use backstory_schemas::Time;
-use backstory_schemas::text::{file_name, line};
+use backstory_schemas::text::{file_name, inert, line};
 use jiff::tz::TimeZone;
 
 use super::html::Html;
@@ -31,6 +31,11 @@ pub fn duration(milliseconds: i64) -> String {
     }
 }
 
+/// `2026-03` as `March 2026`.
+pub fn month(key: &str) -> String {
+    format!("{key}-01").parse::<jiff::civil::Date>().map_or(key.into(), |first| first.strftime("%B %Y").to_string())
+}
+
 pub trait Number: Copy + TryInto<u64> {
     fn grouped(self) -> String {
         crate::render::number(self.try_into().unwrap_or_default())
@@ -42,8 +47,12 @@ pub trait Number: Copy + TryInto<u64> {
 
     /// `1 task`, `1,200 tasks`.
     fn of(self, noun: &str) -> String {
-        let number = self.grouped();
-        format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+        format!("{} {}", self.grouped(), self.plural(noun))
+    }
+
+    /// The noun alone, for a number that stands apart from it.
+    fn plural(self, noun: &str) -> String {
+        format!("{noun}{}", if self.try_into().is_ok_and(|number| number == 1) { "" } else { "s" })
     }
 }
 
@@ -97,6 +106,13 @@ pub trait Text: AsRef<str> {
 
     fn markdown(&self) -> Html {
         markdown::render(self.as_ref())
+    }
+
+    /// With every character and line as it is.
+    fn as_typed(&self) -> Html {
+        let mut html = Html::default();
+        html.element("div", "typed", inert(self.as_ref()).trim_end());
+        html
     }
 
     /// One line in which only backticks are markup.

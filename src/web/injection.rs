@@ -1,15 +1,9 @@
 //! What memory said to an agent, and why.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-
-use anyhow::Result;
 use askama::Template;
-use backstory_schemas::Id;
 use backstory_schemas::moment::{Injection, Occasion};
-use backstory_schemas::search::{Show, Shown};
+use backstory_schemas::{MARKER, MARKER_END};
 
-use super::App;
 use super::format::{Number, Text, When};
 use super::html::Html;
 
@@ -17,7 +11,6 @@ use super::html::Html;
 #[template(path = "injection.html")]
 struct InjectionCard<'a> {
     injection: &'a Injection,
-    texts: &'a HashMap<Id, Option<String>>,
 }
 
 impl InjectionCard<'_> {
@@ -32,23 +25,17 @@ impl InjectionCard<'_> {
         }
     }
 
-    fn text(&self, id: &Id) -> Option<&str> {
-        self.texts.get(id)?.as_deref()
+    /// All that was said, without the marks around it.
+    fn text(&self) -> &str {
+        self.injection.record.text.trim().trim_start_matches(MARKER).trim_end_matches(MARKER_END).trim()
     }
 }
 
-/// One card for each injection. The log holds only ids, so the texts are today's.
-pub fn cards(app: &App, injections: &[Injection]) -> Result<Vec<Html>> {
-    let mut texts = HashMap::new();
-    for item in injections.iter().flat_map(|injection| &injection.record.items) {
-        if let Entry::Vacant(entry) = texts.entry(item.id) {
-            entry.insert(match app.client.call(Show { id: item.id.to_string(), ..Show::default() })? {
-                Some(Shown::Task { task, .. }) => Some(task.title),
-                Some(Shown::Learning { learning }) => Some(learning.lesson.text),
-                Some(Shown::Tool { tool }) => Some(format!("`{}`: {}", tool.tool.command, tool.tool.description)),
-                _ => None,
-            });
-        }
-    }
-    Ok(injections.iter().map(|injection| Html::of(InjectionCard { injection, texts: &texts })).collect())
+/// Names its card on a page.
+pub fn anchor(injection: &Injection) -> String {
+    format!("injection-{}", injection.time.0)
+}
+
+pub fn card(injection: &Injection) -> Html {
+    Html::of(InjectionCard { injection })
 }

@@ -8,7 +8,14 @@ use super::html::Html;
 
 pub fn render(text: &str) -> Html {
     let text = inert(text);
-    let mut parser = Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let parser = Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).into_offset_iter();
+    // Underscores around a word are far more often part of a name, as in `__init__.py`, than emphasis.
+    let mut parser = parser.map(|(event, place)| match event {
+        _ if !text[place.start..].starts_with('_') => event,
+        Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => Event::Text("__".into()),
+        Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => Event::Text("_".into()),
+        _ => event,
+    });
     let mut targets = Vec::new();
     // A message's headings rank below the page's own.
     let demoted = |level| if level <= HeadingLevel::H2 { HeadingLevel::H3 } else { HeadingLevel::H4 };
@@ -75,6 +82,7 @@ mod tests {
     fn markdown_is_rendered_and_what_could_fetch_is_text() {
         for (markdown, expected) in [
             ("**a** `b`", "<p><strong>a</strong> <code>b</code></p>"),
+            ("see src/__init__.py", "<p>see src/__init__.py</p>"),
             ("# Plan", "<h3>Plan</h3>"),
             ("a <b>c</b>", "<p>a &lt;b&gt;c&lt;/b&gt;</p>"),
             ("[docs](guide.html)", "<p>docs<span class=\"target\"> (guide.html)</span></p>"),

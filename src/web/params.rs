@@ -31,12 +31,25 @@ impl Params {
         self.given(name).map(parse).transpose()
     }
 
+    /// A text area's value. Browsers send its line ends as CRLF.
+    pub fn text(&self, name: &str) -> String {
+        self.get(name).replace("\r\n", "\n")
+    }
+
+    /// A field's value, if the form has that field and it no longer says `was`.
+    pub fn edited(&self, name: &str, was: &str) -> Option<String> {
+        Some(self.text(name)).filter(|text| self.0.contains_key(name) && *text != was.trim().replace("\r\n", "\n"))
+    }
+
+    /// `period` is a day, a month or an age. `since` and `until` each overrule their end of it.
     pub fn since(&self) -> Result<Option<Time>> {
-        self.given("since").as_deref().map(Time::start_of).transpose().map_err(anyhow::Error::msg)
+        let since = self.given("since").or_else(|| self.given("period"));
+        since.as_deref().map(Time::start_of).transpose().map_err(anyhow::Error::msg)
     }
 
     pub fn until(&self) -> Result<Option<Time>> {
-        self.given("until").as_deref().map(Time::end_of).transpose().map_err(anyhow::Error::msg)
+        let period = self.given("period").filter(|period| period.parse::<jiff::Span>().is_err());
+        self.given("until").or(period).as_deref().map(Time::end_of).transpose().map_err(anyhow::Error::msg)
     }
 
     pub fn offset(&self) -> Result<usize> {
@@ -49,8 +62,12 @@ impl Params {
 
     /// A link to the same view with one field changed. An empty value removes the field.
     pub fn with(&self, name: &str, value: impl Display) -> String {
+        self.with_all(&[(name, &value.to_string())])
+    }
+
+    pub fn with_all(&self, changes: &[(&str, &str)]) -> String {
         let mut fields = self.0.clone();
-        fields.insert(name.into(), value.to_string());
+        fields.extend(changes.iter().map(|&(name, value)| (name.into(), value.into())));
         let given = fields.iter().filter(|(_, value)| !value.is_empty());
         let pairs: Vec<String> = given.map(|(name, value)| format!("{}={}", encode(name), encode(value))).collect();
         format!("?{}", pairs.join("&"))

@@ -1,6 +1,7 @@
 //! Team memory. All but the first test need PostgreSQL: `.ci/team` runs them.
 
 mod cluster;
+mod connection;
 mod faults;
 mod masking;
 mod refusals;

@@ -81,7 +81,7 @@ fn every_view_shows_the_history() {
     dashboard.shows("search?q=stampede&kind=reply", &["Nothing matches"]);
     dashboard.shows(&format!("show?id={task}"), &["Request", "Outcome", "payments.rs", "Thinking", "+4", "4 passed"]);
     dashboard.shows("file?path=payments.rs", &["2 tasks", "Make the payment client retry", "Log every declined"]);
-    dashboard.shows("usage", &["<svg role=\"img\"", "claude-sonnet-4-5", "shop", "Bash"]);
+    dashboard.shows("usage", &["<svg role=\"group\"", "claude-sonnet-4-5", "shop", "Bash"]);
     dashboard.shows("team", &["not in a team", "2 tasks in shop"]);
 }
 
@@ -155,7 +155,7 @@ fn an_injection_is_shown_with_its_text_and_reason() {
 fn only_the_users_own_dashboard_changes_anything() {
     let sandbox = Sandbox::new();
     let id = sandbox.json(&["remember", "Keep amounts in cents"])["id"].as_str().unwrap().to_owned();
-    let edit = format!("id={id}&change=edit&text=Keep+amounts+in+minor+units");
+    let edit = format!("learning={id}&change=edit&text=Keep+amounts+in+minor+units");
 
     let mut command = sandbox.backstory(&["--json", "web", "--no-open"]);
     command.env("CLAUDECODE", "1");
@@ -165,9 +165,32 @@ fn only_the_users_own_dashboard_changes_anything() {
     assert_eq!(sandbox.column(&["learnings"], "text"), ["Keep amounts in cents"]);
 
     let users = Dashboard::start(&sandbox);
-    assert_eq!(users.post("learnings", &format!("id={id}&change=edit&text=+")).status, 400);
+    assert_eq!(users.post("learnings", &format!("learning={id}&change=edit&text=+")).status, 400);
     assert_eq!(users.post("learnings", &edit).status, 303);
     assert_eq!(sandbox.column(&["learnings"], "text"), ["Keep amounts in minor units"]);
+}
+
+#[test]
+fn a_secret_that_a_write_removes_is_masked_in_its_diff() {
+    let (sandbox, body) = (Sandbox::new(), "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7quokka");
+    let key = ["-----BEGIN PRIVATE KEY-----", body, "-----END PRIVATE KEY-----"].map(|line| format!("-{line}"));
+    let write = json!({"file_path": sandbox.project.join("key.txt"), "content": ""});
+    let mut session = sandbox.session(1).user("Take the key out").tool("Write", &write, "It has been updated.", false);
+    session.rows[2]["toolUseResult"] = json!({"type": "update", "structuredPatch": [{"lines": key}]});
+    sandbox.index(&[&session]);
+    Dashboard::start(&sandbox).shows(&format!("show?id={}", session.id), &["class=\"removed\"", "masked"]);
+    assert!(!sandbox.ok(&["export"]).contains("quokka"));
+}
+
+#[test]
+fn a_service_that_cannot_work_says_where_and_what_to_do() {
+    let sandbox = Sandbox::new();
+    let dashboard = Dashboard::start(&sandbox);
+    sandbox.ok(&["service", "stop"]);
+    std::fs::remove_dir_all(sandbox.state.join("log")).unwrap();
+    sandbox.write(sandbox.state.join("log"), "");
+    let reply = dashboard.get("tasks");
+    assert!(reply.status == 503 && reply.text.contains("state/log") && reply.text.contains("doctor"), "{}", reply.text);
 }
 
 #[test]

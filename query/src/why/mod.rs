@@ -140,7 +140,7 @@ impl Memory {
 }
 
 /// `FILE:LINE`, also as compilers, editors and code hosts write it.
-fn split_target(target: &str) -> (&str, Option<usize>) {
+pub fn split_target(target: &str) -> (&str, Option<usize>) {
     let located = lazy_regex::regex!(r"^(.+?)(?::|#L)([0-9]{1,9})(?:[:-]L?[0-9]*)*$").captures(target);
     located.and_then(|found| Some((found.get(1)?.as_str(), found[2].parse().ok()))).unwrap_or((target, None))
 }

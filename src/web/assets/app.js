@@ -1,6 +1,12 @@
-// Results as you type, and keys. Every page also works without this.
+// Results as you type, pages that follow history, and copying. Every page also works without scripts.
+
+import "./cards.js";
+import "./keys.js";
+import { markHit } from "./marks.js";
+import { fetchPage, morph, restoreFocus, STOPPED } from "./place.js";
 
 const TYPING_PAUSE_MS = 90;
+const LIVE_PAUSE_MS = 1500;
 
 /**
  * Replaces the results with those for the form's values, and puts the values in the address.
@@ -13,13 +19,25 @@ async function refresh(form, signal) {
   address.search = new URLSearchParams(fields).toString();
   const results = document.getElementById("results");
   try {
-    const response = await fetch(address, { signal });
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const page = await fetchPage(address, { signal });
     const fresh = page.getElementById("results") ?? page.querySelector("main") ?? page.body;
     results?.replaceChildren(...fresh.childNodes);
     history.replaceState(null, "", address);
   } catch {
-    if (!signal.aborted) results?.replaceChildren("The dashboard has stopped. Run `backstory web` again.");
+    if (!signal.aborted) results?.replaceChildren(STOPPED);
+  }
+}
+
+/**
+ * A period and a range are two ways to say the same, so setting one clears the other.
+ * @param {HTMLFormElement} form
+ * @param {EventTarget | null} changed
+ */
+function clearOtherTimes(form, changed) {
+  const [period, ...range] = ["period", "since", "until"].map((name) => form.querySelector(`[name=${name}]`));
+  const others = changed === period ? range : range.some((end) => end === changed) ? [period] : [];
+  for (const field of others) {
+    if (field instanceof HTMLInputElement || field instanceof HTMLSelectElement) field.value = "";
   }
 }
 
@@ -29,6 +47,7 @@ function refreshOnInput(form) {
   for (const type of ["input", "submit"]) {
     form.addEventListener(type, (event) => {
       event.preventDefault();
+      clearOtherTimes(form, event.target);
       latest.abort();
       latest = new AbortController();
       const { signal } = latest;
@@ -37,36 +56,47 @@ function refreshOnInput(form) {
   }
 }
 
-/** @param {1 | -1} step */
-function moveFocus(step) {
-  const items = [...document.querySelectorAll("[data-item]")]
-    .filter((item) => item instanceof HTMLElement)
-    .filter((item) => item.checkVisibility());
-  const current = items.findLastIndex((item) => item.contains(document.activeElement));
-  const next = current < 0 ? items.find((item) => item.getBoundingClientRect().top >= 0) : items[current + step];
-  next?.focus();
+/**
+ * Brings the page up to date whenever history has changed. A reader who is at its end stays there.
+ * @param {Element} main
+ */
+async function follow(main) {
+  // History may have changed since the page was made, so the first look always fetches it.
+  for (let seen = ""; ; ) {
+    await new Promise((resume) => setTimeout(resume, LIVE_PAUSE_MS));
+    if (document.hidden) continue;
+    const revision = await (await fetch("revision")).text();
+    if (!revision || revision === seen) continue;
+    const fresh = (await fetchPage(location.href)).querySelector("main");
+    const isAtEnd = scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 4;
+    if (fresh) morph(main, fresh);
+    if (isAtEnd && document.getElementById("conversation")) scrollTo(0, document.documentElement.scrollHeight);
+    seen = revision;
+  }
 }
 
-/** @param {KeyboardEvent} event */
-function onKey(event) {
-  const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || !(target instanceof HTMLElement)) return;
-  const isTyping = target.matches("input, textarea, select");
-  if (isTyping ? key === "ArrowDown" && target.matches("[type=search]") : key === "j") moveFocus(1);
-  else if (isTyping) return;
-  else if (key === "k") moveFocus(-1);
-  else if ((key === "ArrowDown" || key === "ArrowUp") && target.matches("a.row")) moveFocus(key === "ArrowUp" ? -1 : 1);
-  else if (key !== "/") return;
-  else if (searchField instanceof HTMLInputElement) searchField.select();
-  else location.assign("search");
-  event.preventDefault();
-}
+document.addEventListener("click", async ({ target }) => {
+  if (!(target instanceof HTMLElement) || target.dataset.copy === undefined) return;
+  const label = target.dataset.label ?? target.textContent;
+  target.dataset.label = label;
+  target.textContent = await navigator.clipboard.writeText(target.dataset.copy).then(
+    () => "Copied",
+    () => "The browser refused",
+  );
+  target.addEventListener("blur", () => target.replaceChildren(label), { once: true });
+});
 
-const searchField = document.querySelector("input[type=search]");
 const filters = document.querySelector("form.filters");
 if (filters instanceof HTMLFormElement) refreshOnInput(filters);
-if (searchField instanceof HTMLInputElement && location.pathname.endsWith("/search")) {
-  searchField.focus({ preventScroll: true });
-  searchField.setSelectionRange(searchField.value.length, searchField.value.length);
+const live = document.querySelector("main[data-live]");
+if (live) {
+  follow(live).catch(() => {
+    live.prepend(Object.assign(document.createElement("p"), { className: "notice", textContent: STOPPED }));
+  });
 }
-document.addEventListener("keydown", onKey);
+markHit();
+const query = document.querySelector("input[name=q]");
+if (!restoreFocus() && query instanceof HTMLInputElement && location.pathname.endsWith("/search")) {
+  query.focus({ preventScroll: true });
+  query.setSelectionRange(query.value.length, query.value.length);
+}

@@ -1,37 +1,61 @@
-//! The tasks that shaped a file, or the files that recent tasks changed most.
+//! The tasks that shaped a file, a folder or a line; or the files that recent tasks changed most.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use askama::Template;
-use backstory_schemas::task::{Task, TaskFilter};
+use backstory_query::split_target;
+use backstory_schemas::history::{FileHistory, FileHistoryQuery, ProjectFile};
+use backstory_schemas::task::{Provenance, TaskFilter, Why};
 
 use crate::web::chart::{self, Bar};
+use crate::web::filters::{self, Filter};
 use crate::web::format::{Number, Text, When};
 use crate::web::html::Html;
 use crate::web::page::Page;
-use crate::web::parts::{self, Filter};
-use crate::web::{App, Params};
+use crate::web::{App, Params, parts};
 
 const RECENT_TASKS: usize = 100;
 const BUSIEST_FILES: usize = 20;
 const PAGE: usize = 50;
+const NAMED_FILES: usize = 8;
+
+#[derive(Template)]
+#[template(path = "files.html")]
+struct Busiest {
+    filters: Html,
+    ranking: Option<Html>,
+}
 
 #[derive(Template)]
 #[template(path = "file.html")]
 struct File<'a> {
+    app: &'a App,
     path: &'a str,
     filters: Html,
-    busiest: Option<Html>,
-    total: usize,
-    tasks: Vec<Task>,
+    history: FileHistory,
+    line: Option<Line>,
     pager: Html,
 }
 
-fn busiest(tasks: &[Task]) -> Option<Html> {
+struct Line {
+    number: usize,
+    /// The tasks behind it, or why they cannot be told.
+    found: Result<Vec<Provenance>, String>,
+}
+
+impl File<'_> {
+    fn link(&self, file: &ProjectFile) -> String {
+        let line = self.line.as_ref().map(|line| format!(":{}", line.number)).unwrap_or_default();
+        parts::file_link(&file.project, &format!("{}{line}", file.path))
+    }
+}
+
+fn busiest(app: &App, project: Option<String>) -> Result<Option<Html>> {
+    let tasks = app.client.call(TaskFilter { project, limit: Some(RECENT_TASKS), ..TaskFilter::default() })?;
     let mut counts = BTreeMap::<(&str, &str), usize>::new();
-    for task in tasks {
+    for task in &tasks {
         task.files.iter().for_each(|file| *counts.entry((&task.project, file)).or_default() += 1);
     }
     let mut counts = Vec::from_iter(counts);
@@ -41,21 +65,31 @@ fn busiest(tasks: &[Task]) -> Option<Html> {
         link: Some(parts::file_link(project, file)),
         value: count as f64,
         figure: count.of("task"),
-        note: project.name().into(),
+        note: app.project_label(project).into(),
         ..Bar::default()
     };
-    (!counts.is_empty()).then(|| chart::ranking(counts.iter().map(bar), BUSIEST_FILES))
+    Ok((!counts.is_empty()).then(|| chart::ranking(counts.iter().map(bar), BUSIEST_FILES)))
+}
+
+fn behind_line(app: &App, files: &[ProjectFile], number: usize) -> Result<Vec<Provenance>, String> {
+    let [file] = files else { return Err("Choose one of the files.".into()) };
+    if !std::path::Path::new(&file.project).join(&file.path).is_file() {
+        return Err("The file is not on this machine now, so its lines cannot be traced.".into());
+    }
+    let why = Why { cwd: file.project.clone(), target: format!("{}:{number}", file.path), confined: true };
+    app.client.call(why).map_err(|error| format!("{error:#}"))
 }
 
 pub fn file(app: &App, params: &Params) -> Result<Page> {
-    let (project, file, path) = (params.given("project"), params.given("path"), params.get("path"));
-    let limit = path.is_empty().then_some(RECENT_TASKS);
-    let mut tasks = app.client.call(TaskFilter { project, file, limit, ..TaskFilter::default() })?;
-    tasks.sort_by_key(|task| task.started);
-    let (total, busiest) = (tasks.len(), if path.is_empty() { busiest(&tasks) } else { None });
-    let (tasks, pager) = parts::paged(tasks, params, PAGE)?;
-    let field = Some(("path", "A file's name, its path, or a folder"));
-    let filters = parts::filters(params, field, &[Filter::project(app, params)?]);
-    let page = Page::new("Files", File { path, filters, busiest, total, tasks, pager });
-    Ok(if path.is_empty() { page } else { page.titled(path) })
+    let field = Some(("path", "A file's name or path, a folder, or file:line"));
+    let (project, filters) = (params.given("project"), filters::form(params, field, &[Filter::project(app, params)]));
+    let (path, line) = split_target(params.get("path"));
+    if path.is_empty() {
+        return Ok(Page::new("Files", Busiest { filters, ranking: busiest(app, project)? }));
+    }
+    let offset = params.offset()?;
+    let history = app.client.call(FileHistoryQuery { project, path: path.into(), offset, limit: PAGE })?;
+    let line = line.map(|number| Line { number, found: behind_line(app, &history.files, number) });
+    let pager = parts::pager(params, PAGE, history.total > offset + PAGE)?;
+    Ok(Page::new("Files", File { app, path, filters, history, line, pager }).titled(path))
 }

@@ -1,4 +1,4 @@
-//! Recent tasks, what was learned lately, and the health of capture.
+//! The recap, what was learned lately, and the health of capture.
 
 use std::cmp::Reverse;
 
@@ -6,31 +6,35 @@ use anyhow::Result;
 use askama::Template;
 use backstory_schemas::Time;
 use backstory_schemas::learning::{Learning, LearningFilter, Standing};
+use backstory_schemas::recap::{OpenKind, Recap, RecapQuery};
 use backstory_schemas::status::{GetStatus, Status};
-use backstory_schemas::task::{Task, TaskFilter};
 use backstory_schemas::usage::UsageQuery;
 use indicatif::DecimalBytes;
 
 use crate::web::format::{Number, Text, When, compact};
 use crate::web::html::Html;
 use crate::web::page::Page;
-use crate::web::{App, Params, chart, parts};
+use crate::web::{App, Params, chart, filters, parts};
 
-const TASKS: usize = 10;
+/// The recap is of so many tasks at most, and lists the latest few of each branch.
+const TASKS: usize = 40;
+const TASKS_OF_A_BRANCH: usize = 5;
+const OPEN_ITEMS: usize = 6;
 const LEARNINGS: usize = 5;
 const ACTIVITY: i64 = 90 * Time::DAY;
 
 #[derive(Template)]
 #[template(path = "home.html")]
-struct Home {
+struct Home<'a> {
+    app: &'a App,
     status: Status,
-    tasks: Vec<Task>,
+    recap: Recap,
     learnings: Vec<Learning>,
     waiting: usize,
     activity: Html,
 }
 
-impl Home {
+impl Home<'_> {
     /// A class and a label.
     fn health(&self) -> (&'static str, &'static str) {
         let Status { problems, projections, capture, .. } = &self.status;
@@ -50,14 +54,25 @@ impl Home {
     }
 }
 
+fn label(kind: &OpenKind) -> (&'static str, &'static str) {
+    match kind {
+        OpenKind::Unfinished => ("partial", "unfinished"),
+        OpenKind::Question => ("question", "asks you"),
+        OpenKind::FailingCheck => ("bad", "failing check"),
+        OpenKind::Uncommitted => ("partial", "uncommitted"),
+    }
+}
+
 pub fn home(app: &App, _: &Params) -> Result<Page> {
     let status = app.client.call(GetStatus)?;
-    let tasks = app.client.call(TaskFilter { limit: Some(TASKS), ..TaskFilter::default() })?;
+    let recap = app.client.call(RecapQuery { limit: Some(TASKS), ..RecapQuery::default() })?;
     let mut learnings = app.client.call(LearningFilter::default())?;
+    learnings.retain(|learning| learning.standing == Standing::Active);
     learnings.sort_by_key(|learning| Reverse(learning.time));
-    let waiting = learnings.iter().filter(|learning| learning.standing == Standing::Suggested).count();
-    let since = tasks.first().map(|latest| latest.ended.plus(-ACTIVITY));
-    let daily = app.client.call(UsageQuery { since, ..super::usage::query() })?;
-    let activity = chart::timeline("Activity", &daily.rows, &[("Responses", |row| row.calls as f64)], compact);
-    Ok(Page::new("Home", Home { status, tasks, learnings, waiting, activity }))
+    let waiting = super::review::waiting(app, None)?.iter().map(|section| section.cards.len()).sum();
+    let since = recap.work.first().map(|latest| latest.ended.plus(-ACTIVITY));
+    let daily = app.client.call(UsageQuery { since, ..filters::daily_usage() })?;
+    let responses: &[chart::Series] = &[("Responses", |row| row.calls as f64)];
+    let activity = chart::timeline("Activity", &daily.rows, responses, compact, &Params::default());
+    Ok(Page::new("Home", Home { app, status, recap, learnings, waiting, activity }).live())
 }

@@ -4,20 +4,24 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use askama::Template;
-use backstory_schemas::search::{Session, Show, Shown};
-use backstory_schemas::task::Task;
-use backstory_schemas::text::inert;
+use backstory_schemas::Time;
+use backstory_schemas::search::{Conversation, Session, Show, Shown};
+use backstory_schemas::task::{Held, Task};
 
+use crate::web::cards::{self, Extras};
+use crate::web::conversation::{self, Whole};
+use crate::web::event::{Focus, Reader};
 use crate::web::format::{Number, Text, When, duration, money};
 use crate::web::html::Html;
 use crate::web::page::Page;
-use crate::web::{App, Params, conversation, parts};
+use crate::web::{App, Params, parts};
 
 const GONE: &str = "Nothing has this id. It may have been forgotten.";
 
 #[derive(Template)]
 #[template(path = "task.html")]
 struct TaskView<'a> {
+    app: &'a App,
     task: &'a Task,
     session: Option<Session>,
     conversation: Html,
@@ -26,6 +30,10 @@ struct TaskView<'a> {
 impl TaskView<'_> {
     fn changes(&self) -> Html {
         changes(std::slice::from_ref(self.task))
+    }
+
+    fn spent(&self) -> Html {
+        spent(&self.task.session, std::slice::from_ref(self.task), &self.task.started, &self.task.ended)
     }
 }
 
@@ -54,78 +62,83 @@ fn beside(task: &Task, file: &str) -> String {
 #[derive(Template)]
 #[template(path = "session.html")]
 struct SessionView<'a> {
+    app: &'a App,
     title: &'a str,
     session: &'a Session,
     tasks: &'a [Task],
-    /// The page is about one block, and `tasks` holds only that block's.
-    is_hit: bool,
+    /// The time of the one block that the page is about, if it is. `tasks` then holds only that block's.
+    hit: Option<Time>,
     conversation: Html,
 }
 
 impl SessionView<'_> {
-    fn cost(&self) -> Option<String> {
-        self.tasks.iter().map(|task| task.cost).sum::<Option<f64>>().map(|cost| money(cost.abs()))
-    }
-
     fn decisions(&self) -> Vec<String> {
         self.tasks.iter().flat_map(|task| &task.decisions).map(|decision| decision.sentence()).collect()
-    }
-
-    fn tokens(&self) -> u64 {
-        self.tasks.iter().map(|task| task.tokens.total()).fold(0, u64::saturating_add)
     }
 }
 
 #[derive(Template)]
-#[template(path = "single.html")]
-struct Single {
-    title: &'static str,
-    back: (&'static str, String),
-    content: Html,
+#[template(path = "spent.html")]
+struct Spent<'a> {
+    session: &'a str,
+    /// None if a model has no price.
+    cost: Option<String>,
+    tokens: u64,
+    elapsed: String,
+}
+
+/// What some tasks of a session took.
+fn spent(session: &str, tasks: &[Task], started: &Time, ended: &Time) -> Html {
+    let cost = tasks.iter().map(|task| task.cost).sum::<Option<f64>>().map(|cost| money(cost.abs()));
+    let tokens = tasks.iter().map(|task| task.tokens.total()).fold(0, u64::saturating_add);
+    Html::of(Spent { session, cost, tokens, elapsed: duration(ended.since(*started)) })
 }
 
 pub fn show(app: &App, params: &Params) -> Result<Page> {
-    let show =
-        Show { id: params.get("id").into(), project: None, events: conversation::PAGE, offset: params.offset()? };
-    let Some(shown) = app.client.call(show)? else { return Ok(Page::missing(GONE)) };
-    let in_session = |session: &Session, tasks: &[Task], stretch, focus: Option<_>| {
+    let around = if params.get("at") == "end" { Some(Time::now().plus(Time::DAY)) } else { params.parsed("at")? };
+    let (id, events, offset) = (params.get("id").into(), conversation::PAGE, params.offset()?);
+    let Some(shown) = app.client.call(Show { id, project: None, events, offset, around })? else {
+        return Ok(Page::missing(GONE));
+    };
+    let in_session = |session: &Session, tasks: &[Task], stretch: &Conversation, focus: Option<Focus>| {
         let title = tasks.first().map_or("Session", |task| &task.title);
-        let conversation = conversation::render(app, session, stretch, &session.id, focus)?;
-        Ok(Page::new("Tasks", SessionView { title, session, tasks, is_hit: focus.is_some(), conversation })
-            .titled(title))
+        let time_of = |focus: Focus| stretch.events.iter().find(|event| event.id == focus.id).map(|event| event.time);
+        let hit = focus.map(|focus| time_of(focus).unwrap_or(session.started));
+        let whole = Whole { id: &session.id, time: hit.unwrap_or(session.started), focus };
+        let conversation = conversation::render(session, stretch, &whole);
+        Page::new("Tasks", SessionView { app, title, session, tasks, hit, conversation }).titled(title)
     };
     let single = |section, address: &str, title, content| {
-        Ok(Page::new(section, Single { title, back: (section, address.into()), content }).titled(title))
+        Page::new(section, parts::single(title, (section, address.into()), content)).titled(title)
     };
-    match &shown {
+    Ok(match &shown {
         Shown::Task { task, session, conversation: stretch } => {
-            let render = |session| conversation::render(app, session, stretch, &task.id.to_string(), None);
-            let conversation = session.as_ref().map(render).transpose()?.unwrap_or_default();
-            Ok(Page::new("Tasks", TaskView { task, session: session.clone(), conversation }).titled(&task.title))
+            let whole = Whole { id: &task.id.to_string(), time: task.started, focus: None };
+            let conversation = session.as_ref().map(|it| conversation::render(it, stretch, &whole)).unwrap_or_default();
+            Page::new("Tasks", TaskView { app, task, session: session.clone(), conversation })
+                .titled(&task.title)
+                .live()
         }
-        Shown::Session { session, tasks, conversation } => in_session(session, tasks, conversation, None),
-        Shown::Block { id, session, task, conversation, .. } => {
-            in_session(session, task.as_slice(), conversation, Some(*id))
+        Shown::Session { session, tasks, conversation } => in_session(session, tasks, conversation, None).live(),
+        Shown::Block { id, session, task, conversation, focus } => {
+            in_session(session, task.as_slice(), conversation, Some(Focus { id: *id, at: focus.at }))
         }
         Shown::Learning { learning } => {
-            single("Learnings", "learnings", "Learning", parts::learning(app, learning, true))
+            let card = cards::learning_with(app, learning, Extras { lists_sources: true, ..Extras::default() });
+            single("Learnings", "learnings", "Learning", card)
         }
-        Shown::Tool { tool } => single("Tools", "tools", "Tool", parts::tool(app, tool)),
-    }
+        Shown::Tool { tool } => single("Tools", "tools", "Tool", cards::tool(app, tool)),
+    })
 }
 
-/// All the text of a block that a conversation cuts short.
+/// All of a block that a conversation cuts short.
 pub fn block(app: &App, params: &Params) -> Result<Page> {
-    let Some(Shown::Block { id, conversation, .. }) =
+    let Some(Shown::Block { id, session, conversation, .. }) =
         app.client.call(Show { id: params.get("id").into(), events: 1, ..Show::default() })?
     else {
         return Ok(Page::missing(GONE));
     };
-    let text = conversation.events.iter().find(|event| event.id == id).and_then(|event| event.body.block());
-    let mut content = Html::default();
-    content.element("pre", "whole", &inert(text.map_or("", |(_, text)| text)));
-    Ok(Page::new(
-        "Tasks",
-        Single { title: "The whole text", back: ("Conversation", format!("show?id={id}#{id}")), content },
-    ))
+    let (reader, events) = Reader::new(&session, &conversation, None);
+    let content = events.iter().find(|event| event.id == id).map(|event| reader.whole(event)).unwrap_or_default();
+    Ok(Page::new("Tasks", parts::single("The whole text", ("Conversation", format!("show?id={id}#{id}")), content)))
 }

@@ -7,11 +7,11 @@ use backstory_schemas::search::{ListProjects, Project};
 use backstory_schemas::task::{Task, TaskFilter};
 use backstory_schemas::team::{ItemKind, PreviewItem, TeamRequest, TeamStatus};
 
+use crate::web::filters::{self, Filter};
 use crate::web::format::{Number, Text, When};
 use crate::web::html::Html;
 use crate::web::page::Page;
-use crate::web::parts::{self, Filter};
-use crate::web::{App, Params};
+use crate::web::{App, Params, cards, parts};
 
 const RECENT_TASKS: usize = 200;
 const PAGE: usize = 20;
@@ -23,8 +23,9 @@ struct Person<'a> {
 }
 
 impl Person<'_> {
-    fn projects(&self) -> String {
-        let names: std::collections::BTreeSet<&str> = self.tasks.iter().map(|task| task.project.name()).collect();
+    fn projects(&self, app: &App) -> String {
+        let names: std::collections::BTreeSet<&str> =
+            self.tasks.iter().map(|task| app.project_label(&task.project)).collect();
         Vec::from_iter(names).join(", ")
     }
 }
@@ -77,7 +78,7 @@ pub fn team(app: &App, params: &Params) -> Result<Page> {
     learnings.retain(|learning| learning.author.is_some());
     let (learnings, pager) = parts::paged(learnings, params, PAGE)?;
     let tasks = app.client.call(TaskFilter { project, limit: Some(RECENT_TASKS), ..TaskFilter::default() })?;
-    let filters = parts::filters(params, None, &[Filter::project(app, params)?]);
+    let filters = filters::form(params, None, &[Filter::project(app, params)]);
     Ok(Page::new(
         "Team",
         Team { app, filters, status, shared, own_learnings, people: people(&tasks), learnings, pager },

@@ -6,12 +6,13 @@ use anyhow::Result;
 use askama::Template;
 use backstory_schemas::tool::{ListTools, ToolReport};
 
+use crate::web::cards::{self, ToolStanding};
 use crate::web::chart::{self, Bar};
+use crate::web::filters::{self, Filter};
 use crate::web::format::{Number, When};
 use crate::web::html::Html;
 use crate::web::page::Page;
-use crate::web::parts::{self, Filter};
-use crate::web::{App, Params};
+use crate::web::{App, Params, parts};
 
 const RANKED: usize = 5;
 
@@ -21,7 +22,7 @@ struct Tools<'a> {
     app: &'a App,
     filters: Html,
     rankings: Vec<(&'static str, Html)>,
-    groups: [(&'static str, Vec<ToolReport>); 2],
+    groups: [(&'static str, Vec<Html>); 3],
 }
 
 fn bar(report: &ToolReport) -> Bar {
@@ -43,10 +44,19 @@ pub fn tools(app: &App, params: &Params) -> Result<Page> {
         tools.split_at(tools.iter().take(tools.len().div_ceil(2)).filter(|report| report.use_count > 0).count());
     let mut rankings = Vec::new();
     if !most.is_empty() && !least.is_empty() {
-        rankings.push(("Most used", chart::ranking(most.iter().map(bar), RANKED)));
-        rankings.push(("Least used", chart::ranking(least.iter().rev().map(bar), RANKED)));
+        let top = most[0].use_count as f64;
+        rankings.push(("Most used", chart::ranking_against(top, most.iter().map(bar), RANKED)));
+        rankings.push(("Least used", chart::ranking_against(top, least.iter().rev().map(bar), RANKED)));
     }
-    let filters = parts::filters(params, None, &[Filter::project(app, params)?]);
-    let groups = [("Waiting for your approval", proposals), ("Registry", tools)];
+    let filters = filters::form(params, None, &[Filter::project(app, params)]);
+    let rejected = app.client.call(ListTools { project: params.given("project"), proposals: false, rejected: true })?;
+    let cards = |reports: &[ToolReport], standing| {
+        reports.iter().map(|report| cards::tool_with(app, report, standing, None)).collect()
+    };
+    let groups = [
+        ("Waiting for your approval", cards(&proposals, ToolStanding::Proposed)),
+        ("Registry", cards(&tools, ToolStanding::Registered)),
+        ("Rejected", cards(&rejected, ToolStanding::Rejected)),
+    ];
     Ok(Page::new("Tools", Tools { app, filters, rankings, groups }))
 }

@@ -68,7 +68,7 @@ fn a_change_that_commits_late_is_not_passed_over() {
     assert_eq!(synced_tasks(&bob, "carol"), 2);
 }
 
-fn wait_for(cluster: &Cluster, event: &str) {
+pub fn wait_for(cluster: &Cluster, event: &str) {
     let waiting = format!("SELECT count(*) FROM pg_stat_activity WHERE wait_event = '{event}'");
     eventually("a statement waits", || (cluster.sql("postgres", &waiting) != "0").then_some(()));
 }
