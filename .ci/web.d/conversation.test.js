@@ -47,7 +47,11 @@ test("a patch of several files names each, with what became of it", async () => 
   machine.run(["backstory", "index"]);
   await page.goto(`${address}show?id=${id}`);
   await see("summary", "3 files: a.rs, old.rs, b.rs");
-  assert.deepEqual(await page.locator(".file").allTextContents(), ["a.rs +1 −1", "old.rs deleted", "b.rs 1 line written"]);
+  assert.deepEqual(await page.locator(".file").allTextContents(), [
+    "a.rs +1 −1",
+    "old.rs deleted",
+    "b.rs 1 line written",
+  ]);
 });
 
 test("an edit that fails on the next page is shown as failed", async () => {
@@ -109,7 +113,9 @@ test("a file's history has that file's tasks in the order of their edits, and ta
   slow.time += 15 * 60_000;
   slow.edit("client.go", "func Dial() {}", line).save(machine);
   new ClaudeSession(project, "2026-04-01T09:05:00Z").user("Add a timeout").edit("client.go", "a", "b").save(machine);
-  await open(new ClaudeSession(project, "2026-04-02T09:00:00Z").user("Mock it").edit("internal/mock/client.go", "a", "b"));
+  await open(
+    new ClaudeSession(project, "2026-04-02T09:00:00Z").user("Mock it").edit("internal/mock/client.go", "a", "b"),
+  );
   /** @param {string} path */
   const titles = async (path) => {
     await page.goto(`${address}file?path=${encodeURIComponent(path)}`);

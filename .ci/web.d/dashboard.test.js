@@ -96,7 +96,13 @@ test("every view fits a narrow window, and follows the colour scheme", async () 
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await background(), light);
   await page.setViewportSize({ width: 360, height: 740 });
-  for (const view of [...VIEWS, "search?q=gateway", "file?path=payments.rs", "show?id=markup", "forget?session=markup"]) {
+  for (const view of [
+    ...VIEWS,
+    "search?q=gateway",
+    "file?path=payments.rs",
+    "show?id=markup",
+    "forget?session=markup",
+  ]) {
     await page.goto(address + view);
     assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), view);
   }

@@ -11,7 +11,8 @@ const PASSAGE = 450;
 function mark(block, pattern) {
   const walker = document.createTreeWalker(block, NodeFilter.SHOW_TEXT);
   const texts = [];
-  while (walker.nextNode()) if (!walker.currentNode.parentElement?.closest("summary, header")) texts.push(walker.currentNode);
+  while (walker.nextNode())
+    if (!walker.currentNode.parentElement?.closest("summary, header")) texts.push(walker.currentNode);
   const marks = [];
   let start = 0;
   for (const node of texts) {

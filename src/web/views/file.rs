@@ -46,6 +46,13 @@ struct Line {
 }
 
 impl File<'_> {
+    /// A file's path, after its project if that is not the first file's.
+    fn label(&self, file: &ProjectFile) -> String {
+        let is_elsewhere = self.history.files.first().is_some_and(|first| first.project != file.project);
+        let project = is_elsewhere.then(|| format!("{}: ", self.app.project_label(&file.project)));
+        project.unwrap_or_default() + &file.path
+    }
+
     fn link(&self, file: &ProjectFile) -> String {
         let line = self.line.as_ref().map(|line| format!(":{}", line.number)).unwrap_or_default();
         parts::file_link(&file.project, &format!("{}{line}", file.path))
