@@ -27,10 +27,10 @@ export class Machine {
 
   /**
    * @param {string[]} command
-   * @param {{ input?: object, env?: Record<string, string> }} [options] `input` is sent as JSON.
+   * @param {{ input?: object, env?: Record<string, string>, cwd?: string }} [options] `input` is sent as JSON.
    */
-  run([program = "", ...words], { input, env } = {}) {
-    const options = { cwd: this.home, env: { ...this.env, ...env }, input: input && JSON.stringify(input) };
+  run([program = "", ...words], { input, env, cwd = this.home } = {}) {
+    const options = { cwd, env: { ...this.env, ...env }, input: input && JSON.stringify(input) };
     return execFileSync(program, words, options).toString();
   }
 

@@ -1,9 +1,11 @@
 // Reviewing memory. The tests run in order, on one history.
 
 import assert from "node:assert/strict";
+import { mkdirSync } from "node:fs";
 import { test } from "node:test";
 import { openDashboard } from "./browser.js";
 import { Machine } from "./machine.js";
+import { ClaudeSession } from "./transcript.js";
 
 const machine = new Machine();
 const { address, page, see } = await openDashboard(machine);
@@ -12,6 +14,19 @@ const asAgent = { env: { CLAUDECODE: "1" } };
 for (const text of ["Keep amounts in whole cents", "Squash before merging", "Never publish from a laptop"]) {
   machine.run(["backstory", "remember", "--global", text], asAgent);
 }
+const project = `${machine.home}/shop`;
+const corrections = ["the tests go first, please", "again: tests first"];
+mkdirSync(project);
+for (const [day, correction] of corrections.entries()) {
+  new ClaudeSession(project, `2026-03-0${day + 1}T09:00:00Z`)
+    .user(correction)
+    .run("python gen.py", "Exit code 127\nsh: python: command not found", true)
+    .run("python3 gen.py", "ok")
+    .save(machine);
+}
+machine.run(["backstory", "index"]);
+const proposal = { text: "Write the test before the code", quotes: corrections.map((text) => ({ text })) };
+machine.run(["backstory", "review", "propose"], { input: [proposal], cwd: project });
 const seed = ["seed", "--command", "make seed", "--description", "Fills the database", "--keyword", "seed"];
 machine.run(["backstory", "tools", "add", ...seed], asAgent);
 
@@ -45,6 +60,17 @@ test("by keyboard, what waits is approved, rejected and restored, and no card mo
   await press("p", "Pinned");
   assert.deepEqual([stored("Squash")?.standing, stored("Squash")?.time], ["active", stated]);
   assert.deepEqual(await order(), before);
+});
+
+test("a proposal shows its quotes and count, and a trap what it has cost", async () => {
+  await see(".card:has-text('Write the test') .evidence", /2 times:\s*again: tests first/);
+  await see(".card:has-text('python3') .evidence", "2 failures in 2 sessions");
+  await card("Write the test").focus();
+  await press("a", "Approved");
+  await see(".card:focus .evidence", "tests first");
+  await card("python3").focus();
+  await press("r", "Rejected");
+  assert.equal(stored("python3")?.standing, "rejected");
 });
 
 test("words and triggers are edited, and a rule without a trigger becomes a guard", async () => {

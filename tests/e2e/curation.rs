@@ -177,8 +177,7 @@ fn the_curation_of_format_1_is_carried_over_from_a_store_and_from_an_export() {
         for old in &curated {
             let new = sandbox.json(&["learnings", "explain", old["id"].as_str().unwrap()]);
             let old: Value = serde_json::from_str(&old.to_string().replace("Bluebird", "[masked:pattern]")).unwrap();
-            for field in ["id", "kind", "text", "standing", "voice", "golden", "guard", "project", "author", "subject"]
-            {
+            for field in ["id", "kind", "text", "standing", "voice", "golden", "guard", "project", "author"] {
                 assert_eq!(new[field], old[field], "{field} of {old}");
             }
             assert!(new["triggers"] == old["triggers"] || old["text"] == "Never force push", "{new} was {old}");
@@ -189,6 +188,12 @@ fn the_curation_of_format_1_is_carried_over_from_a_store_and_from_an_export() {
             [("npm ci", true), ("git push origin +main", true), ("git push -u origin fix", false)]
         {
             assert_eq!(denies(sandbox, &in_shop(command)), expected, "{command}");
+        }
+        sandbox.configure("[privacy]\npatterns = ['Bluebird']\n");
+        sandbox.ok(&["rebuild"]);
+        let texts = sandbox.column(&["learnings", "--all"], "text");
+        for word in ["npm", "Node", "tabs", "python3", "sphinx"] {
+            assert_eq!(texts.iter().filter(|text| text.contains(word)).count(), 1, "{word} in {texts:?}");
         }
         let rows = sandbox.ok(&["export"]).matches("decided").count();
         sandbox.ok(&[&import[0], &import[1]]);

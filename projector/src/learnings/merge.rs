@@ -78,11 +78,15 @@ fn group(statements: Vec<&Statement>) -> Vec<Vec<&Statement>> {
 /// What makes `lesson`, worded as `text`, the same as another: its words without case and punctuation.
 fn wording(lesson: &Lesson, text: &str) -> u64 {
     // However it was worded, a workaround is for its error.
-    let subject = lesson.subject.as_deref().filter(|_| lesson.kind == LearningKind::Workaround);
+    let subject = lesson.subject.as_deref().filter(|_| is_workaround(lesson));
     // A retirement may be worded just like the rule that it retires.
     let retired = lesson.replaces.filter(|_| lesson.proposed).map(|id| id.to_string()).unwrap_or_default();
     let text = format!("{} {retired}", subject.unwrap_or(text).to_lowercase());
     hash(text.split(|c: char| !c.is_alphanumeric() && !"+#-".contains(c)).filter(|word| !word.is_empty()))
+}
+
+fn is_workaround(lesson: &Lesson) -> bool {
+    lesson.kind == LearningKind::Workaround
 }
 
 pub fn is_same_wording(a: &Lesson, b: &Lesson) -> bool {
@@ -142,6 +146,10 @@ impl<'a> Decided<'a> {
     fn covering(&self, statement: &Statement) -> Option<usize> {
         let is_recut = |at: &usize| {
             let (_, ruling) = self.all[*at];
+            // One failed call has one workaround, however a release words it.
+            if is_workaround(&statement.lesson) {
+                return ruling.lesson.as_ref().is_some_and(is_workaround);
+            }
             let stated = ruling.stated_as.as_ref().or(ruling.lesson.as_ref().map(|lesson| &lesson.text));
             let terms = stated.map(|text| words::term_set(text)).unwrap_or_default();
             words::coverage(&terms, &statement.terms).max(words::coverage(&statement.terms, &terms)) >= SIMILAR
@@ -168,7 +176,11 @@ impl<'a> Decided<'a> {
 
 /// Statements add to the sources of what the user has ruled on, and to nothing else.
 fn as_ruled(verdict: &Verdict, ruling: &Ruling, statements: &[&Statement]) -> Option<Learning> {
-    let lesson = ruling.lesson.clone().or_else(|| Some(first(statements.first()?).lesson))?;
+    let mut lesson = ruling.lesson.clone().or_else(|| Some(first(statements.first()?).lesson))?;
+    // Its subject is the key by which today's release counts its failures.
+    if let Some(statement) = statements.first().filter(|statement| is_workaround(&statement.lesson)) {
+        lesson.subject.clone_from(&statement.lesson.subject);
+    }
     // A passage that a later release cuts differently was still said only once.
     let occasion = |source: &Source| source.block.filter(|_| source.session.is_some()).unwrap_or(source.id);
     let mut occasions = FxHashSet::default();

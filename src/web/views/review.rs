@@ -2,14 +2,20 @@
 
 use anyhow::Result;
 use askama::Template;
-use backstory_schemas::learning::{LearningFilter, Standing};
+use backstory_schemas::learning::Voice;
+use backstory_schemas::review::{ListProposals, Proposal};
 use backstory_schemas::tool::ListTools;
+use backstory_schemas::trap::{ListTraps, Trap};
 
-use crate::web::cards;
+use crate::web::cards::{self, Extras};
 use crate::web::filters::{self, Filter};
+use crate::web::format::{Number, Text, When, duration};
 use crate::web::html::Html;
 use crate::web::page::Page;
 use crate::web::{App, Params, parts};
+
+/// More of a proposal's quotes are folded.
+const OPEN_QUOTES: usize = 3;
 
 #[derive(Template)]
 #[template(path = "review.html")]
@@ -25,19 +31,38 @@ pub struct Section {
     pub cards: Vec<Html>,
 }
 
+#[derive(Template)]
+#[template(path = "proposal.html")]
+struct ProposalEvidence<'a> {
+    proposal: &'a Proposal,
+}
+
+#[derive(Template)]
+#[template(path = "trap.html")]
+struct TrapEvidence<'a> {
+    trap: &'a Trap,
+}
+
 pub fn waiting(app: &App, project: Option<String>) -> Result<Vec<Section>> {
-    let mut proposals = app.client.call(LearningFilter { project: project.clone(), ..LearningFilter::default() })?;
-    proposals.retain(|learning| learning.standing == Standing::Suggested);
+    let proposals = app.client.call(ListProposals { project: project.clone() })?;
+    let traps = app.client.call(ListTraps { project: project.clone(), all: false })?;
     let tools = app.client.call(ListTools { project, proposals: true, rejected: false })?;
+    let with = |learning, evidence| cards::learning_with(app, learning, Extras { evidence, ..Extras::default() });
     let proposed = |by_colleague: bool| {
-        let theirs = proposals.iter().filter(|learning| learning.author.is_some() == by_colleague);
-        theirs.map(|learning| cards::learning(app, learning)).collect()
+        let theirs = proposals.iter().filter(|proposal| proposal.learning.author.is_some() == by_colleague);
+        theirs.map(|proposal| with(&proposal.learning, Html::of(ProposalEvidence { proposal }))).collect()
     };
+    let undecided = traps.iter().filter(|trap| trap.learning.lesson.voice != Voice::User);
     let mut sections = vec![
         Section {
             heading: "Proposed rules",
             explanation: "No agent is told until you approve.",
             cards: proposed(false),
+        },
+        Section {
+            heading: "Traps",
+            explanation: "Agents are told of these already. Reject one that is wrong.",
+            cards: undecided.map(|trap| with(&trap.learning, Html::of(TrapEvidence { trap }))).collect(),
         },
         Section {
             heading: "From colleagues",
