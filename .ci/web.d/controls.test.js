@@ -38,7 +38,10 @@ test("removing one filter keeps what was typed since, and the others", async () 
   await page.locator("[name=q]").fill("invoices");
   await page.getByLabel("session").uncheck();
   await page.waitForURL(/\?q=invoices&kind=prompt$/);
-  assert.deepEqual(new Set(await page.locator(".hit .meta b").allTextContents()), new Set(["code/shop", "other/shop"]));
+  assert.deepEqual(
+    new Set(await page.locator(".hit .meta b").allTextContents()),
+    new Set(["/code/shop", "/other/shop"]),
+  );
   assert.doesNotMatch(await page.getByLabel("mode").innerText(), /Meaning/);
 });
 

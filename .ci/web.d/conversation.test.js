@@ -119,7 +119,8 @@ test("a file's history has that file's tasks in the order of their edits, and ta
   /** @param {string} path */
   const titles = async (path) => {
     await page.goto(`${address}file?path=${encodeURIComponent(path)}`);
-    return page.locator(".history .title").allTextContents();
+    // A short title is followed by its files.
+    return (await page.locator(".history .title").allTextContents()).map((title) => title.split(" — ")[0]);
   };
   assert.deepEqual(await titles("client.go"), ["Add a timeout", "Rework dialling"]);
   await see(".choices", "internal/mock/client.go");

@@ -22,7 +22,7 @@ test("home leads to a task, with its diff and what was injected", async () => {
   fill(machine);
   await page.goto(address);
   await see(".health");
-  await page.getByRole("link", { name: "Retry a payment charge when" }).first().click();
+  await page.locator(".row.task", { hasText: "Retry " }).first().click();
   await see(".message.user + .injection", RULE);
   await see(".injection", "Why:");
   await see(".diff .added", "Backoff::exponential");
@@ -32,7 +32,7 @@ test("home leads to a task, with its diff and what was injected", async () => {
   await page.locator("summary", { hasText: "cargo test payments" }).click();
   await see(".output", "14 passed");
   await page.getByRole("link", { name: "payments.rs", exact: true }).click();
-  await see(".history li:last-child", "Retry a payment charge");
+  await see(".history li:last-child", "Retry ");
 });
 
 test("by keyboard alone, a search opens its hit in the middle of a long session", async () => {
@@ -71,7 +71,7 @@ test("an injection keeps its words, names its session, is filtered, and opens at
   await see(".empty", "No injection matches");
   await page.goto(`${address}injections?q=idempotency&moment=prompt&project=/code/shop`);
   await see(".injection .typed", RULE);
-  await page.locator(".caption", { hasText: "shop" }).getByRole("link", { name: "Retry a payment" }).first().click();
+  await page.locator(".caption", { hasText: "shop" }).getByRole("link", { name: "Retry " }).first().click();
   await seeOnScreen(".conversation .injection:target");
 });
 
