@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use backstory_ingest::log::session_hash;
 use backstory_projector::tasks::StoredTask;
 use backstory_schemas::history::{FileHistory, FileHistoryQuery, ProjectFile, Revision};
 use backstory_schemas::task::TaskFilter;
@@ -43,9 +44,12 @@ impl Memory {
     pub fn file_history(&self, query: &FileHistoryQuery) -> Result<FileHistory> {
         let owners = self.owners(query.project.as_deref(), None, None)?;
         let (mut changes, projects) = (Vec::new(), self.projections.sessions.projects());
-        for (id, _) in self.projections.tasks.list(owners.as_deref(), &TaskFilter::default(), usize::MAX)? {
-            let Some(StoredTask { task, edited_at, owner, .. }) = self.local_task(id)? else { continue };
-            let relative = projects.of_owner(&owner).and_then(|project| project.relative(&query.path));
+        for (id, _) in self.projections.tasks.list(owners.names.as_deref(), &TaskFilter::default(), usize::MAX)? {
+            let is_here = |stored: &StoredTask| owners.has_turn(session_hash(&stored.owner), || stored.time_of_work());
+            let Some(stored) = self.local_task(id)?.filter(is_here) else { continue };
+            let (project, StoredTask { task, edited_at, .. }) =
+                (projects.of_work(&stored.owner, stored.time_of_work()), stored);
+            let relative = project.and_then(|project| project.relative(&query.path));
             let wanted = relative.unwrap_or(&query.path).trim_start_matches("./");
             for (at, path) in task.files.into_iter().enumerate() {
                 if let Some(fit) = fit(&path, wanted) {
