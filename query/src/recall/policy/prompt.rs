@@ -1,11 +1,14 @@
 //! At a prompt: the past task or the rule that bears on it. Usually nothing.
 
+use std::sync::LazyLock;
+
 use backstory_ingest::speaker;
 use backstory_projector::tasks::tickets;
 use backstory_projector::words::{self, Term};
 use backstory_schemas::moment::Ground;
 use backstory_schemas::task::{Held, TaskStatus};
 use backstory_schemas::text::head;
+use lazy_regex::regex;
 
 use super::{Cosines, Policy};
 use crate::recall::hint::{Hint, Reason, quote};
@@ -54,7 +57,7 @@ impl Policy<'_> {
         let (score, indexed, passage, words) = match self.by_reference(state, prompt) {
             Some((task, reference)) => (BY_REFERENCE, task, None, format!("it worked on {reference}")),
             None => {
-                let (score, task, passage) = self.by_words(state, &TaskIndex::terms(prompt))?;
+                let (score, task, passage) = self.by_words(state, &subject_terms(prompt))?;
                 (score, task, passage, "it bears on the prompt".into())
             }
         };
@@ -94,7 +97,7 @@ impl Policy<'_> {
         let matches = self.tasks.matching(terms, |task| self.is_knowledge(state, task));
         let asked = self.tasks.overlap(terms, terms).max(MIN_WEIGHT);
         let closeness = |passage: &str| {
-            let own = words::term_set(head(passage, PASSAGE_BYTES));
+            let own = subject_terms(head(passage, PASSAGE_BYTES));
             let shared = self.tasks.overlap(&own, terms);
             let evidence = shared * shared / (asked * self.tasks.overlap(&own, &own).max(MIN_WEIGHT)).sqrt();
             evidence / (evidence + 0.8)
@@ -113,13 +116,29 @@ impl Policy<'_> {
     }
 
     fn is_knowledge(&self, state: &State, task: &IndexedTask) -> bool {
-        task.stored.task.status == TaskStatus::Complete && self.is_news(state, task)
+        let own = &task.stored.task;
+        own.status == TaskStatus::Complete
+            && (!own.files.is_empty() || self.is_short(task))
+            && self.is_news(state, task)
     }
 
     /// Whether a task is about one thing, in a history so short that any task on the same words is likely to matter.
     fn is_short(&self, task: &IndexedTask) -> bool {
         self.tasks.tasks.len() <= SHORT_HISTORY && task.stored.terms.len() <= SHORT_TASK
     }
+}
+
+/// The sorted terms of a request, without its addresses, its slash command and the words of chores. Those come again
+/// and again, each time about other work.
+fn subject_terms(text: &str) -> Vec<Term> {
+    static CHORES: LazyLock<Vec<Term>> = LazyLock::new(|| {
+        words::term_set(
+            "branch commit conflict existing feedback main merge origin pr pull push rebase remote resolve review",
+        )
+    });
+    let mut terms = TaskIndex::terms(&regex!(r"https?://[[:graph:]]+|^/[[:word:]:-]+ ").replace_all(text, " "));
+    terms.retain(|term| CHORES.binary_search(term).is_err());
+    terms
 }
 
 /// From 0 to 1: whether a task and a prompt share rare words, and whether those are much of the prompt.
