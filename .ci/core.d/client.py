@@ -12,7 +12,7 @@ from machine import Machine
 Json = dict[str, Any]
 
 
-def tool(name: str, before: list[Json] | None = None, **arguments: str) -> Json:
+def tool(name: str, before: list[Json] | None = None, **arguments: object) -> Json:
     """Paced as a real model is: a message reaches the disk only after it has streamed."""
     return {"pace_ms": 150, "blocks": [*(before or []), {"tool": name, "input": arguments}]}
 

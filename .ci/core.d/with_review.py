@@ -8,6 +8,7 @@ import shutil
 from client import Json, play, reached, say, step, then_list, tool
 from machine import check, machine
 
+INSTALLED = ["skills/backstory-review/SKILL.md", ".claude.json"]
 CHANGELOG = "Add a line to the changelog with each change"
 SNAPSHOT = "Take a snapshot before running database migrations"
 PROPOSALS = [
@@ -18,13 +19,12 @@ PROPOSALS = [
 with machine() as here:
     here.json("init", "--yes", "--agent", "claude")
     settings = json.loads((here.root / "claude/settings.json").read_text())
-    skill = "skills/backstory-review/SKILL.md"
 
     def run(*steps: Json) -> list[str]:
-        """Each run has the same project, and the skill that `init` wrote."""
+        """Each run has the same project, and the skill and the MCP server that `init` set up."""
         here.json("index")
         shutil.rmtree(here.root / "review", ignore_errors=True)
-        files = {f"home/.claude/{skill}": (here.root / "claude" / skill).read_text()}
+        files = {f"home/.claude/{name}": (here.root / "claude" / name).read_text() for name in INSTALLED}
         env = {"PATH": os.environ["PATH"], "HF_HUB_OFFLINE": "1"}
         return play(here, "review", settings, list(steps), files, env)[1]
 
@@ -42,8 +42,8 @@ with machine() as here:
         step(
             "/backstory-review",
             tool("Bash", command="backstory review"),
-            tool("Bash", command=f"backstory review propose <<'EOF'\n{json.dumps(PROPOSALS)}\nEOF"),
-            tool("Bash", command="backstory review propose <<'EOF'\n[]\nEOF"),
+            tool("mcp__backstory__review_propose", proposals=PROPOSALS),
+            tool("mcp__backstory__review_propose", proposals=[]),
             say("One rule waits for you."),
         ),
     )

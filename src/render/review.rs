@@ -73,7 +73,7 @@ pub fn digest(page: &DigestPage, reader: Reader) -> String {
     match page.remaining {
         0 => format!("{text}\nThis is the last page. After proposing: {done}"),
         more => {
-            format!("{text}\n{} more. Next page: {next}\nTo stop here, after proposing: {done}", count(more, "prompt"))
+            format!("{text}\n{} more. Next page: {next}\nTo stop here, after proposing: {done}", count(more, "line"))
         }
     }
 }

@@ -9,7 +9,7 @@ use lazy_regex::{regex, regex_is_match};
 use serde::{Deserialize, Serialize};
 
 use super::change::{self, Change, missing_from, shapes};
-use super::failure::{Failure, forms};
+use super::failure::{Failure, forms, shape};
 use crate::story::{Run, Step, StepKind};
 
 /// How many shell calls after a failure can still be its fix.
@@ -136,11 +136,7 @@ struct Remedy<'a> {
 /// A command as it is quoted: without its messages and scripts.
 fn brief(command: &Command) -> String {
     let word = |typed: &String| {
-        if typed.len() > 40 && typed.contains(char::is_whitespace) {
-            super::failure::shape(typed)
-        } else {
-            typed.clone()
-        }
+        if typed.len() > 40 && typed.contains(char::is_whitespace) { shape(typed) } else { typed.clone() }
     };
     line(&command.typed.iter().map(word).collect::<Vec<_>>().join(" "), 130)
 }
@@ -163,59 +159,94 @@ fn by_quoting<'a>(failure: &Failure, attempts: &[Attempt<'a>]) -> Option<Remedy<
     })
 }
 
-fn by_retrying<'a>(failure: &Failure, attempts: &[Attempt<'a>]) -> Option<Remedy<'a>> {
-    let first = &attempts[0];
-    let tests_failed = !first.run.red_tests.is_empty();
-    // When `cd` fails, the job is the command after it.
-    let after_cd = || {
-        let rest = first.run.commands().map(|(command, _)| command).skip_while(|other| *other != failure.command);
-        rest.skip(1).find(|command| command.does_work())
-    };
-    let failed = if failure.command.program() == "cd" { after_cd()? } else { failure.command };
-    let in_folder = |attempt: &Attempt, command: &Command| match attempt.folder_of(command) {
-        Some(folder) => format!("{} && {}", brief(folder), brief(command)),
-        None => brief(command),
-    };
-    let mut preparations: Vec<&Command> = Vec::new();
-    for later in retries(attempts) {
-        let passed: Vec<&Command> = later.passed().collect();
-        for (command, verdict) in later.run.commands() {
-            let (before, after) = (shapes(failed), shapes(command));
-            if !passed.iter().any(|other| std::ptr::eq(*other, command)) || before != after {
-                let is_new = !first.run.commands().any(|(other, _)| other.words == command.words);
-                let took_effect = !matches!(verdict, Verdict::Failed | Verdict::Skipped);
-                preparations.extend((is_new && took_effect && change::prepares(command)).then_some(command));
-            }
-            if !passed.iter().any(|other| std::ptr::eq(*other, command)) {
-                continue;
-            }
-            let (mut removed, mut added) = (missing_from(&before, &after), missing_from(&after, &before));
-            let folders = [first.folder_of(failed), later.folder_of(command)].map(|cd| cd.map(|cd| &cd.words));
-            let (change, said_failed, worked) = if failed.words != command.words || before != after {
-                let Some(change) = change::between(failure, command, tests_failed) else { continue };
-                (change, brief(failed), format!("`{}` worked", brief(command)))
-            } else if folders[0] != folders[1] && !tests_failed && preparations.is_empty() {
-                (Change::Folder, in_folder(first, failed), format!("`{}` worked", in_folder(later, command)))
-            } else {
-                // The same call passed with nothing done for it, or after so much that the cause is a guess.
-                let (1..=2, false) = (preparations.len(), failure.error.only_names_a_test()) else { return None };
-                added = preparations.iter().flat_map(|command| shapes(command)).collect();
-                let steps: Vec<String> = preparations.iter().map(|command| in_pipeline(attempts, command)).collect();
-                (Change::Preparation, brief(failed), format!("after `{}` it worked", steps.join("` and `")))
-            };
-            if change::bypasses(command) || preparations.iter().any(|command| change::bypasses(command)) {
-                return None;
-            }
-            // A word that the error names stands in the trap's key already.
-            if failure.named.is_some() && change != Change::Preparation {
-                (removed, added) = (Vec::new(), Vec::new());
-            }
-            let text = format!("`{said_failed}` failed with \"{}\"; {worked}.", error_text(failure));
-            return Some(Remedy {
-                step: later.step,
-                fix: Fix { change, removed, added, forms: forms(command).collect() },
-                text,
+/// A failed command, and what has been run since that may have been for its sake.
+struct Search<'a, 'b> {
+    failure: &'b Failure<'b>,
+    /// The failed attempt, and all after it.
+    attempts: &'b [Attempt<'a>],
+    /// The job that did not get done. When `cd` fails, that is the command after it.
+    job: &'b Command,
+    preparations: Vec<&'a Command>,
+}
+
+/// What a command that passed says of a failure.
+enum Finding {
+    /// It does another job.
+    Unrelated,
+    /// It is the same call, with nothing done for it, or after so much that the cause is a guess.
+    Unexplained,
+    /// With the failed call and the way that worked, as they are told.
+    Mended { change: Change, failed: String, worked: String },
+}
+
+impl<'a> Search<'a, '_> {
+    fn compare(&self, later: &Attempt, passed: &Command) -> Finding {
+        let (first, job) = (&self.attempts[0], self.job);
+        let tests_failed = !first.run.red_tests.is_empty();
+        if job.words != passed.words || shapes(job) != shapes(passed) {
+            let mended =
+                |change| Finding::Mended { change, failed: brief(job), worked: format!("`{}` worked", brief(passed)) };
+            return change::between(self.failure, passed, tests_failed).map_or(Finding::Unrelated, mended);
+        }
+        let [failed, worked] =
+            [(first, job), (later, passed)].map(|(attempt, command)| match attempt.folder_of(command) {
+                Some(folder) => format!("{} && {}", brief(folder), brief(command)),
+                None => brief(command),
             });
+        match self.preparations.len() {
+            0 if failed != worked && !tests_failed => {
+                Finding::Mended { change: Change::Folder, failed, worked: format!("`{worked}` worked") }
+            }
+            1 | 2 if !self.failure.error.only_names_a_test() => {
+                let steps: Vec<String> =
+                    self.preparations.iter().map(|command| in_pipeline(self.attempts, command)).collect();
+                let worked = format!("after `{}` it worked", steps.join("` and `"));
+                Finding::Mended { change: Change::Preparation, failed: brief(job), worked }
+            }
+            _ => Finding::Unexplained,
+        }
+    }
+
+    fn fix(&self, change: Change, passed: &Command) -> Fix {
+        let (before, after) = (shapes(self.job), shapes(passed));
+        let (removed, added) = match change {
+            Change::Preparation => (Vec::new(), self.preparations.iter().flat_map(|command| shapes(command)).collect()),
+            // A word that the error names stands in the trap's key already.
+            _ if self.failure.named.is_some() => (Vec::new(), Vec::new()),
+            _ => (missing_from(&before, &after), missing_from(&after, &before)),
+        };
+        Fix { change, removed, added, forms: forms(passed).collect() }
+    }
+
+    fn note_if_it_prepares(&mut self, command: &'a Command, verdict: Verdict) {
+        let is_new = !self.attempts[0].run.commands().any(|(other, _)| other.words == command.words);
+        if is_new && !matches!(verdict, Verdict::Failed | Verdict::Skipped) && change::prepares(command) {
+            self.preparations.push(command);
+        }
+    }
+}
+
+fn by_retrying<'a>(failure: &Failure, attempts: &[Attempt<'a>]) -> Option<Remedy<'a>> {
+    let from_failed =
+        attempts[0].run.commands().map(|(command, _)| command).skip_while(|other| *other != failure.command);
+    let job = match failure.command.program() {
+        "cd" => from_failed.skip(1).find(|command| command.does_work())?,
+        _ => failure.command,
+    };
+    let mut search = Search { failure, attempts, job, preparations: Vec::new() };
+    for later in retries(attempts) {
+        for (command, verdict) in later.run.commands() {
+            let has_passed = later.passed().any(|passed| std::ptr::eq(passed, command));
+            match if has_passed { search.compare(later, command) } else { Finding::Unrelated } {
+                Finding::Unrelated => search.note_if_it_prepares(command, verdict),
+                Finding::Unexplained => return None,
+                Finding::Mended { change, failed, worked } => {
+                    let is_bypass =
+                        search.preparations.iter().chain([&command]).any(|command| change::bypasses(command));
+                    let text = format!("`{failed}` failed with \"{}\"; {worked}.", error_text(failure));
+                    return (!is_bypass).then(|| Remedy { step: later.step, fix: search.fix(change, command), text });
+                }
+            }
         }
     }
     None

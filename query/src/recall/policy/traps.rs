@@ -75,11 +75,14 @@ impl Policy<'_> {
 
     /// That tests which a check reports as failed were failing in another session too.
     pub(super) fn red_tests(&self, state: &mut State, line: &str, output: &str) -> Option<Hint> {
+        if !shell::parse(line).iter().any(shell::Command::is_check) {
+            return None;
+        }
         let mut tests = red_tests::find(output);
         tests.retain(|test| !state.done.contains(&hash([&**test])));
         let known: Vec<(&str, &TestFailure)> =
             tests.iter().filter_map(|test| self.traps.red_test(test, self.session)).collect();
-        let (session, first) = *known.first().filter(|_| shell::parse(line).iter().any(shell::Command::is_check))?;
+        let (session, first) = *known.first()?;
         let alike = known.iter().filter(|(_, failure)| failure.ending == first.ending);
         let failures: Vec<&TestFailure> = alike.map(|(_, failure)| *failure).collect();
         // Tests that fail together share a cause, and a `| tail` shows now one of them and now another.
