@@ -2,6 +2,7 @@
 
 mod codex;
 mod cost;
+mod cursor;
 mod hooks;
 mod projects;
 mod silence;

@@ -55,11 +55,13 @@ const DATA: Trim = Except(&[
     ("reasoningOpaque", Drop),
     ("reasoningBlocks", Drop),
     ("responsesReasoning", Drop),
-    ("toolTelemetry", Drop),
+    ("toolTelemetry", Only(&[("properties", Only(&[("outcome", Keep)]))])),
     ("result", Only(&[("content", Keep)])),
     ("usage", USAGE),
 ]);
 const EVENT: Trim = Only(&[("type", Keep), ("timestamp", Keep), ("data", DATA)]);
+const COUNTED_MESSAGE: Trim =
+    Only(&[("type", Keep), ("data", Only(&[("content", Keep), ("reasoningText", Keep), ("toolRequests", Keep)]))]);
 const SHUTDOWN: Trim = Only(&[("type", Keep), ("data", Only(&[("modelMetrics", Keep)]))]);
 
 /// How the types of events open that repeat others or report on the client's own machinery.
@@ -127,6 +129,7 @@ impl Source for Copilot {
                 &EVENT
             }
             "session.shutdown" if !has_usage_records => &SHUTDOWN,
+            "assistant.message" if has_usage_records => &COUNTED_MESSAGE,
             kind if rows::OF_THE_SESSION.contains(&kind) => &EVENT,
             kind if BULK.iter().any(|opening| kind.starts_with(opening)) => return Ok(()),
             _ => &EVENT,

@@ -20,7 +20,7 @@ pub fn parse(origin: &Origin, event: &Value) -> Parsed {
     let note = |kind, text: &Value| Vec::from_iter(text.as_str().map(|text| Body::Note { kind, text: text.into() }));
     let bodies = match string(&event["type"]) {
         "user.message" => Vec::from_iter(prompt(origin, data)),
-        "assistant.message" => response(data),
+        "assistant.message" => response(data).into_iter().chain(least_total(origin, data)).collect(),
         "assistant.reasoning" => vec![Body::Thinking { text: string(&data["content"]).into() }],
         "tool.execution_complete" => result(data),
         "tool.user_requested" => note(NoteKind::Shell, &data["arguments"]["command"]),
@@ -78,6 +78,11 @@ fn result(result: &Value) -> Vec<Body> {
     let text = string(&result["result"]["content"]);
     let before_hook = text.rsplit_once(FROM_A_HOOK[1]).and_then(|(before, _)| before.rsplit_once(FROM_A_HOOK[0]));
     let text = before_hook.map_or(text, |(output, _)| output);
+    if result["toolTelemetry"]["properties"]["outcome"] == "answered"
+        && let Some(answer) = text.strip_prefix("User selected: ").or(text.strip_prefix("User responded: "))
+    {
+        return vec![exited(id, 0, ""), Body::Prompt { text: answer.into(), via: Via::Answer }];
+    }
     // A command that failed is a call that succeeded. Its last line is like `<exited with exit code 3>`.
     let (output, last) = text.rsplit_once('\n').unwrap_or(("", text));
     if last.starts_with("<command started") || (last.starts_with("<command with") && last.contains("still running")) {
@@ -93,6 +98,17 @@ fn tokens(used: &Value) -> Tokens {
     let (cache_read, cache_write) = (count(&used["cacheReadTokens"]), count(&used["cacheWriteTokens"]));
     let input = count(&used["inputTokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
     Tokens { input, output: count(&used["outputTokens"]), cache_read, cache_write, ..Tokens::default() }
+}
+
+/// Stands for the total until the client exits, so that a session that never did is shown as incomplete and not as free.
+fn least_total(origin: &Origin, message: &Value) -> Option<Body> {
+    let (model, output) = (message["model"].as_str()?, message["outputTokens"].as_u64()?);
+    Some(Body::Usage {
+        response: format!("{} {model}", origin.session),
+        model: model.into(),
+        tokens: Tokens { output, ..Tokens::default() },
+        billing: Billing { partial: true, ..Billing::default() },
+    })
 }
 
 /// Older clients record usage only as they exit, as each model's total so far.

@@ -63,3 +63,19 @@ fn totals_count_only_where_responses_have_no_records() {
     assert_eq!(read(&[("session.usage_record", json!({"usage": used})), shutdown.clone()]), ["s m: 40+60>9"]);
     assert_eq!(read(&[shutdown]), ["s old: 40+60>9"]);
 }
+
+#[test]
+fn an_answer_is_the_users_only_where_the_client_says_so() {
+    let mut result = json!({"success": true, "result": {"content": "User selected: SQLite"}});
+    assert_eq!(read(&[("tool.execution_complete", result.clone())]), ["s ok: User selected: SQLite"]);
+    result["toolTelemetry"] = json!({"properties": {"outcome": "answered"}});
+    assert_eq!(read(&[("tool.execution_complete", result)]), ["s ok: ", "s answer: SQLite"]);
+}
+
+#[test]
+fn a_messages_output_counts_only_where_responses_have_no_records() {
+    let message = ("assistant.message", json!({"model": "m", "outputTokens": 9}));
+    assert_eq!(read(std::slice::from_ref(&message)), ["s m: 0+0>9"]);
+    let record = ("session.usage_record", json!({"usage": {"model": "m", "inputTokens": 40, "outputTokens": 9}}));
+    assert_eq!(read(&[record, message]), ["s m: 40+0>9"]);
+}
