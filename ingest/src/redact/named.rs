@@ -243,7 +243,8 @@ impl<'a> Site<'a> {
 
     /// `| name | value |`.
     fn next_cell(&self, rest: &'a str) -> Option<&'a str> {
-        let cells = first_line(rest).trim_start().strip_prefix('|').filter(|_| self.before.contains('|'))?;
+        let cells =
+            first_line(rest).trim_start().strip_prefix('|').filter(|_| content(self.before).starts_with('|'))?;
         cells.split(" |").take(3).find_map(|cell| self.judged(table::cell_value(cell), Form::Loose))
     }
 

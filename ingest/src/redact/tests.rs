@@ -137,6 +137,7 @@ fn ordinary_code_stays() {
         r"Costs.\n\nWrong token usage.\n\u003c!-- end\nSESSION_SECRET=<base64_32_char_secret>\n```\n\n**NPM",
         "CHANGE_PASSWORD = \"change-password\"\nREQUIRE_PASSWORD=always\nRENDER_PASS=shadow\nall pass 12abc34d",
         r#"{"password":null,"a1":1,"token":12345,"b2":"c"} {password:e,n1:t}"#,
+        r"grep -E '(pass|fail|\[slug\])' && shared_key = hkdf_sha256(ikm, salt)",
         "pass the --password option, or --token instead",
         "| password | string | The user's password |",
     ] {

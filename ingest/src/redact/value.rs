@@ -125,7 +125,9 @@ pub fn is_distinctive(value: &str) -> bool {
 fn is_code(value: &str) -> bool {
     let opens_call = regex_is_match!(r"(?-u)^[A-Za-z_][\w.-]{2,}\([\w.]*$", value)
         && value.contains(['_', '-', '.'])
-        && !is_random(value.split('(').next().unwrap_or_default());
+        && value
+            .split_once('(')
+            .is_some_and(|(callee, first)| !is_random(callee) || regex_is_match!("^[a-z_]{3,}$", first));
     let is_expression =
         regex_is_match!(r"(?-u)^[&*!(\[{<@:$]*[A-Za-z_]\w*[!?]?(?:[(\[{<\])]|(?:\.|::|->)[A-Za-z_#<(]|$)", value)
             && !regex_is_match!(r"(?-u)[\^~%`]|\w[@#$]|[)\]}]\w|\w[*?]\w|\w[=<][0-9]+[A-Za-z]", value)
@@ -138,7 +140,7 @@ fn is_code(value: &str) -> bool {
 fn is_regular_expression(value: &str) -> bool {
     let symbols = value.bytes().filter(u8::is_ascii_punctuation).count();
     regex_is_match!(r"\[\^|\(\?[:!=]|\(\.[*+]|\\[dswW][*+?\]]", value)
-        && symbols * 2 > value.len()
+        && symbols * 5 > value.len() * 2
         && !is_noisy(value)
         && !value.contains(char::is_numeric)
 }
