@@ -286,3 +286,25 @@ fn a_name_in_one_string_tells_of_the_value_in_another() {
         assert_eq!(masked.distinctive_secrets(), ["open\"sesame7"]);
     }
 }
+
+#[test]
+fn no_text_breaks_a_rule() {
+    let pieces =
+        ["é", "語", "密码", "→", "\\", "\"", "'", "\n", "\r", " ", "\x1b[", "\\u00", "|", ",", "=", "${", "“", ""];
+    let rounds: usize = std::env::var("FUZZ_ROUNDS").map_or(2, |rounds| rounds.parse().unwrap());
+    let (redactor, mut random) = (Redactor::default(), fastrand::Rng::with_seed(14));
+    for _ in 0..rounds * 2000 {
+        let syntax = SYNTAXES[random.usize(..SYNTAXES.len())].0.replace('§', "x9Kq(2mZ7Lw#4p");
+        let mut text = SHOWN[random.usize(..SHOWN.len())](&syntax);
+        for _ in 0..random.usize(1..5) {
+            let start = text.floor_char_boundary(random.usize(..=text.len()));
+            let end = text.floor_char_boundary(start + [0, 0, 1, 4, 200][random.usize(..5)]);
+            text.replace_range(start..end, pieces[random.usize(..pieces.len())]);
+        }
+        let row = serde_json::json!({"name": "DB_PASSWORD", "value": text, "again": text});
+        let masked = redactor.value(&row).unwrap();
+        let repeats = Repeats::of(masked.distinctive_secrets()).find(masked.as_str());
+        let stored = mask_ranges(masked.as_str(), &repeats);
+        assert!(serde_json::from_str::<serde_json::Value>(&stored).is_ok(), "{text:?}");
+    }
+}
