@@ -68,7 +68,8 @@ fn needed_words(trigger: &Trigger) -> Option<Vec<String>> {
 impl Memory {
     /// What the guards' file must hold.
     pub fn guards(&self) -> Guards {
-        let (all, mut scopes) = (self.projections.learnings.statements(), Scopes::new(self));
+        let all = self.projections.learnings.statements();
+        let mut scopes = Scopes::new(self, &all);
         // Merging every project would take longer than the rest of an update, and few have guards.
         let mut guarded = FxHashMap::<Option<String>, Scope>::default();
         let mut add = |scope: Scope| drop(guarded.insert(scope.root().cloned(), scope));

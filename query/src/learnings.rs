@@ -43,11 +43,18 @@ impl Scope {
 pub(crate) struct Scopes<'a> {
     projects: Arc<Projects>,
     of_directory: FxHashMap<&'a str, Arc<Project>>,
+    /// The root of the project in which the user ruled on what was stated in a block.
+    ruled_in: FxHashMap<Id, &'a str>,
 }
 
 impl<'a> Scopes<'a> {
-    pub fn new(memory: &Memory) -> Self {
-        Self { projects: memory.projections.sessions.projects(), of_directory: FxHashMap::default() }
+    pub fn new(memory: &Memory, all: &'a Statements) -> Self {
+        let mut ruled_in = FxHashMap::default();
+        for (_, verdict) in all.verdicts.current().filter(|(_, verdict)| verdict.ruling.is_some()) {
+            let in_sessions = verdict.sources.iter().filter(|source| source.session.is_some());
+            ruled_in.extend(in_sessions.filter_map(|source| source.block.zip(verdict.project.as_deref())));
+        }
+        Self { projects: memory.projections.sessions.projects(), of_directory: FxHashMap::default(), ruled_in }
     }
 
     fn of_directory(&mut self, directory: &'a str) -> Scope {
@@ -55,8 +62,11 @@ impl<'a> Scopes<'a> {
         Scope::Project(known.or_insert_with(|| self.projects.of_directory(directory, None).0).clone())
     }
 
-    /// None while its session is not known yet.
+    /// None while its session is not known yet. What the user has ruled on stays in the project that they saw it in.
     pub fn of_statement(&mut self, statement: &'a Statement) -> Option<Scope> {
+        if let Some(&root) = statement.source.block.and_then(|block| self.ruled_in.get(&block)) {
+            return Some(self.of_directory(root));
+        }
         match &statement.home {
             _ if statement.lesson.global => Some(Scope::Everywhere),
             Home::Directory(directory) => Some(self.of_directory(directory)),
@@ -64,12 +74,8 @@ impl<'a> Scopes<'a> {
         }
     }
 
-    /// A verdict stays with the sessions that it is about, should they turn out to be another project's.
     pub fn of_verdict(&mut self, verdict: &'a Verdict) -> Scope {
-        let Some(root) = &verdict.project else { return Scope::Everywhere };
-        let mut sources = verdict.sources.iter();
-        let project = sources.find_map(|source| self.projects.of_work(source.session.as_ref()?, source.time)).cloned();
-        project.map_or_else(|| self.of_directory(root), Scope::Project)
+        verdict.project.as_ref().map_or(Scope::Everywhere, |root| self.of_directory(root))
     }
 }
 
@@ -110,7 +116,7 @@ impl Memory {
         wanted: impl Fn(&Scope) -> bool,
         count: impl Fn(&Statement) -> bool,
     ) -> Vec<Learning> {
-        let (mut scopes, mut by_root) = (Scopes::new(self), BTreeMap::<Option<String>, Material>::new());
+        let (mut scopes, mut by_root) = (Scopes::new(self, all), BTreeMap::<Option<String>, Material>::new());
         for statement in all.by_id.values().filter(|statement| count(statement)) {
             if let Some(scope) = scopes.of_statement(statement).filter(&wanted) {
                 by_root.entry(scope.root().cloned()).or_insert(Material::new(scope)).statements.push(statement);
@@ -164,7 +170,8 @@ impl Memory {
 
     /// The learning that `id` names: by its own id, by one of its statements, or by a colleague's item.
     pub fn learning(&self, id: Id) -> Option<Learning> {
-        let (all, mut scopes) = (self.projections.learnings.statements(), Scopes::new(self));
+        let all = self.projections.learnings.statements();
+        let mut scopes = Scopes::new(self, &all);
         let is_named = |sources: &[Source]| sources.iter().any(|source| source.id == id);
         let verdict = all.verdicts.current().find(|(_, verdict)| verdict.id == id || is_named(&verdict.sources));
         let statement = all.by_id.get(&id).or_else(|| all.by_id.values().find(|statement| statement.source.id == id));

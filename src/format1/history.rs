@@ -41,8 +41,15 @@ struct Unparsed {
 pub struct History {
     unparsed: Vec<Unparsed>,
     unparsed_bytes: usize,
-    /// By session: the directory that it began in, and its steps.
-    sessions: HashMap<String, (String, Vec<Step>)>,
+    sessions: HashMap<String, Session>,
+}
+
+#[derive(Default)]
+struct Session {
+    /// What gave its project: its first directory in git, or else its first.
+    directory: String,
+    is_in_git: bool,
+    steps: Vec<Step>,
 }
 
 impl History {
@@ -60,7 +67,12 @@ impl History {
         let rows = std::mem::take(&mut self.unparsed);
         let steps: Vec<Vec<Step>> = rows.par_iter().map(steps).collect();
         for (Unparsed { origin, .. }, steps) in rows.into_iter().zip(steps) {
-            self.sessions.entry(origin.session).or_insert((origin.cwd, Vec::new())).1.extend(steps);
+            let session = self.sessions.entry(origin.session).or_default();
+            let is_in_git = !["", "HEAD"].contains(&origin.branch.as_str());
+            if session.directory.is_empty() || (is_in_git && !session.is_in_git) {
+                (session.directory, session.is_in_git) = (origin.cwd, is_in_git);
+            }
+            session.steps.extend(steps);
         }
         self.unparsed_bytes = 0;
     }
@@ -68,7 +80,7 @@ impl History {
     /// The statements that had the `wanted` ids.
     pub fn find(mut self, wanted: &HashSet<Id>) -> Vec<Stated> {
         self.parse();
-        let of_session = |(session, (directory, mut steps)): (String, (String, Vec<Step>))| {
+        let of_session = |(session, Session { directory, mut steps, .. }): (String, Session)| {
             steps.sort_by_key(|step| step.time);
             passages::find(&steps, wanted).into_iter().map(move |(source, lesson)| {
                 let source = Source { session: Some(session.clone()), ..source };
@@ -89,7 +101,7 @@ fn steps(row: &Unparsed) -> Vec<Step> {
             Body::Prompt { text, via } => {
                 Kind::Prompt { text: head(&text, MAX_PROMPT_BYTES).into(), refuses: via == Via::Refusal }
             }
-            Body::Note { text, .. } if text.len() <= MAX_PROMPT_BYTES => Kind::Prompt { text, refuses: false },
+            Body::Note { text, .. } if text.len() <= MAX_PROMPT_BYTES => Kind::Note(text),
             Body::Reply { text } | Body::Thinking { text } => Kind::Prose(text),
             Body::ToolCall(call) => match call.command() {
                 Some(line) => Kind::Run { line: head(line.trim(), COMMAND_BYTES).into(), call: call.id },

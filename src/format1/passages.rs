@@ -27,6 +27,8 @@ pub enum Kind {
         text: String,
         refuses: bool,
     },
+    /// What today's parser takes for the client's own, and format 1 may have taken for a prompt.
+    Note(String),
     /// A reply or a thought.
     Prose(String),
     Run {
@@ -43,6 +45,10 @@ pub enum Kind {
 impl Step {
     fn command(&self) -> Option<&str> {
         if let Kind::Run { line, .. } = &self.kind { Some(line) } else { None }
+    }
+
+    fn edited(&self) -> Option<&str> {
+        if let Kind::Edit(path) = &self.kind { Some(path) } else { None }
     }
 
     fn is_in_turn(self: &&Self) -> bool {
@@ -68,6 +74,7 @@ pub fn find(steps: &[Step], wanted: &HashSet<Id>) -> Vec<(Source, Lesson)> {
                 let refused = before.iter().rev().take(3).find_map(Step::command).filter(|_| *refuses);
                 said(text, refused, &mut try_text);
             }
+            Kind::Note(text) => said(text, None, &mut try_text),
             Kind::Prose(text) => observed(text, before, after, &mut try_text),
             Kind::Run { call, line } => workarounds(call, line, after, &mut try_text),
             Kind::Edit(_) | Kind::Failure { .. } => {}
@@ -115,16 +122,7 @@ fn observed(prose: &str, before: &[Step], after: &[Step], try_text: Try) {
         let kind = if is_mistake { LearningKind::Mistake } else { LearningKind::Lesson };
         wording::stock(text, Voice::Observed).unwrap_or_else(|| Lesson::new(kind, Voice::Observed, 0.65, text))
     };
-    // A cause was tied to the error before it, and to the next file that was changed.
-    let cause = |text: &str| {
-        let error = before.iter().rev().take_while(Step::is_in_turn).find_map(|step| match &step.kind {
-            Kind::Failure { errors, .. } => errors.iter().find(|error| !error.contains("FAIL")),
-            _ => None,
-        });
-        let edited = turn().find_map(|step| if let Kind::Edit(path) = &step.kind { Some(path.clone()) } else { None });
-        let triggers = error.map(|error| Trigger::Error(wording::signature(error))).into_iter();
-        Lesson { triggers: triggers.chain(edited.map(Trigger::Path)).collect(), ..lesson(text) }
-    };
+    let cause = |text: &str| Lesson { triggers: cause_triggers(text, before, after), ..lesson(text) };
     let mut is_announced = false;
     for sentences in prose.lines().map(wording::sentences) {
         for (at, sentence) in sentences.iter().enumerate() {
@@ -141,6 +139,22 @@ fn observed(prose: &str, before: &[Step], after: &[Step], try_text: Try) {
             }
         }
     }
+}
+
+/// A cause that led to a change was tied to the error of the last command that failed before it, and to the changed file.
+fn cause_triggers(text: &str, before: &[Step], after: &[Step]) -> Vec<Trigger> {
+    let earlier = || before.iter().rev().take_while(Step::is_in_turn);
+    let is_command =
+        |failed: &str| earlier().any(|step| matches!(&step.kind, Kind::Run { call, .. } if call == failed));
+    let error = earlier().find_map(|step| match &step.kind {
+        Kind::Failure { call, errors } if is_command(call) => errors.iter().find(|error| !error.contains("FAIL")),
+        _ => None,
+    });
+    let next_edit = after.iter().take_while(Step::is_in_turn).find_map(Step::edited);
+    let edited = next_edit.or_else(|| earlier().filter_map(Step::edited).find(|path| text.contains(file_name(path))));
+    let was_fixed = next_edit.or_else(|| earlier().find_map(Step::edited)).is_some();
+    let error = error.filter(|_| was_fixed).map(|error| Trigger::Error(wording::signature(error)));
+    error.into_iter().chain(edited.map(|path| Trigger::Path(path.into()))).collect()
 }
 
 /// The simple commands of a line, as they were typed.

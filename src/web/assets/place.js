@@ -54,6 +54,7 @@ function drop(node) {
 export function restoreFocus() {
   const links = [...document.querySelectorAll("main a")].filter((link) => link instanceof HTMLAnchorElement);
   const left = links.find((link) => link.href === history.state?.left);
+  left?.closest("details")?.setAttribute("open", "");
   left?.focus();
   return left !== undefined;
 }

@@ -16,8 +16,8 @@ use crate::web::html::Html;
 use crate::web::page::Page;
 use crate::web::{App, Params, chart, filters, parts};
 
-/// The recap is of so many tasks at most, and lists the latest few of each branch.
-const TASKS: usize = 40;
+/// The recap is of so many of the latest tasks, and lists a few of each branch.
+const TASKS: usize = 16;
 const TASKS_OF_A_BRANCH: usize = 5;
 const OPEN_ITEMS: usize = 6;
 const LEARNINGS: usize = 5;
@@ -65,7 +65,8 @@ fn label(kind: &OpenKind) -> (&'static str, &'static str) {
 
 pub fn home(app: &App, _: &Params) -> Result<Page> {
     let status = app.client.call(GetStatus)?;
-    let recap = app.client.call(RecapQuery { limit: Some(TASKS), ..RecapQuery::default() })?;
+    let recap =
+        app.client.call(RecapQuery { since: Some(Time::default()), limit: Some(TASKS), ..RecapQuery::default() })?;
     let mut learnings = app.client.call(LearningFilter::default())?;
     learnings.retain(|learning| learning.standing == Standing::Active);
     learnings.sort_by_key(|learning| Reverse(learning.time));

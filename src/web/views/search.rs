@@ -16,6 +16,8 @@ use crate::web::params::encode;
 use crate::web::{App, Params, cards, parts};
 
 const PAGE: usize = 25;
+/// More hits of one task are folded, so that it does not push the other tasks out of sight.
+const OPEN_HITS: usize = 3;
 /// Of a hit that has none of the query's words, so many of its own are marked where it opens.
 const OPENING_WORDS: usize = 5;
 
