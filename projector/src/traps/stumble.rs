@@ -193,8 +193,11 @@ impl<'a> Search<'a, '_> {
                 Some(folder) => format!("{} && {}", brief(folder), brief(command)),
                 None => brief(command),
             });
+        // The shell may have stayed where the failed line took it, so leaving out a `cd` that worked changes nothing.
+        let has_moved =
+            failed != worked && (later.folder_of(passed).is_some() || self.failure.command.program() == "cd");
         match self.preparations.len() {
-            0 if failed != worked && !tests_failed => {
+            0 if has_moved && !tests_failed => {
                 Finding::Mended { change: Change::Folder, failed, worked: format!("`{worked}` worked") }
             }
             1 | 2 if !self.failure.error.only_names_a_test() => {
@@ -262,9 +265,12 @@ fn in_pipeline(attempts: &[Attempt], command: &Command) -> String {
     }
 }
 
-/// Whether a failure can come back: what lies in a temporary folder is gone tomorrow.
+/// Whether a failure can come back: what lies in a temporary folder is gone tomorrow, and a count of errors has
+/// another cause each time.
 fn may_recur(failure: &Failure) -> bool {
-    !failure.command.words[0].starts_with("/tmp/") && !failure.named.is_some_and(|word| word.starts_with("/tmp/"))
+    !regex_is_match!(r"(?i-u)^(?:found )?[0-9]+ (?:error|problem)", &failure.error.text)
+        && !failure.command.words[0].starts_with("/tmp/")
+        && !failure.named.is_some_and(|word| word.starts_with("/tmp/"))
 }
 
 /// Each stumble among the attempts of one turn, with the lesson of one that was got past.

@@ -81,6 +81,8 @@ fn a_pass_that_proves_nothing_and_a_bypass_teach_nothing() {
         "fail ls src/*.kt => zsh: no matches found: src/*.kt\nrun git ls-files 'src/*.kt'",
         "fail python -c 'import shop; print(1)' => ModuleNotFoundError: No module named 'shop'\nrun python -c 'import ast; print(shop)'",
         "fail bun lint => $ lint --error-on-warnings\nrun CI=1 bun lint",
+        "fail bun lint => Found 1 error.\nrun quiet bun lint",
+        "fail cd /p && make lint => error: unused import\nrun make lint",
         "fail just run docs => error: no such task\nrun just --list",
         "fail ./app sync => error: sync requires a URL\nrun rm ./app",
         "fail git -C /p gc --dry => error: unknown option dry\nrun git -C /p fsck",

@@ -158,15 +158,13 @@ impl Toolbox {
         };
 
         let score = |(at, known): (usize, &KnownTool)| {
-            // Three conversations touch on most single words, so a guessed keyword must be a whole phrase of theirs.
-            let is_sure = |keyword: &&(String, Vec<Term>)| {
-                !known.tool.keywords_guessed || (keyword.1.len() > 1 && points(keyword) == EXACT)
-            };
-            let (fit, uses): (u32, _) = (known.keywords.iter().filter(is_sure).map(points).sum(), &self.uses[at]);
+            let (fit, uses): (u32, _) = (known.keywords.iter().map(points).sum(), &self.uses[at]);
             let recent = uses.count > 0 && now.since(uses.last) <= 7 * Time::DAY;
             (fit > 0).then_some((at, fit + RECENT * u32::from(recent) + FREQUENT * u32::from(uses.count > 10)))
         };
-        let mut scored: Vec<(usize, u32)> = self.known.iter().enumerate().filter_map(score).collect();
+        // Past conversations touch on much that the next does not, so only keywords that the user chose count.
+        let chosen = self.known.iter().enumerate().filter(|(_, known)| !known.tool.keywords_guessed);
+        let mut scored: Vec<(usize, u32)> = chosen.filter_map(score).collect();
         scored.sort_by_key(|&(at, points)| std::cmp::Reverse((points, self.uses[at].count)));
         scored
     }

@@ -22,6 +22,8 @@ const PASSAGE_BYTES: usize = 300;
 const COMPARED: usize = 8;
 /// A few words match by chance, so a shorter text counts as having this much rarity.
 const MIN_WEIGHT: f32 = 3.0;
+/// A request that this many tasks began with is a form that the user fills in, each time for other work.
+const ROUTINE: usize = 3;
 const BY_REFERENCE: f32 = 0.9;
 /// In tasks, and in terms.
 const SHORT_HISTORY: usize = 10;
@@ -102,6 +104,10 @@ impl Policy<'_> {
             let evidence = shared * shared / (asked * self.tasks.overlap(&own, &own).max(MIN_WEIGHT)).sqrt();
             evidence / (evidence + 0.8)
         };
+        let asked_alike = |found: &&TaskMatch| closeness(&found.task.stored.task.prompt) >= self.settings.threshold;
+        if matches.iter().take(COMPARED).filter(asked_alike).count() >= ROUTINE {
+            return None;
+        }
         let mut scored = Vec::new();
         for found in matches.iter().take(COMPARED) {
             let task = &found.task.stored.task;

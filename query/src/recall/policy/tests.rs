@@ -119,6 +119,7 @@ fn task_index(tasks: &[(&str, TaskStatus)]) -> TaskIndex {
             id: Id::of([prompt]),
             session: age.to_string(),
             branch: "main".into(),
+            prompt: title.clone(),
             title,
             files: vec!["src/pay.rs".into()],
             ended,
@@ -145,6 +146,17 @@ fn a_prompt_gets_the_finished_task_that_bears_on_it_or_nothing() {
         ("yes", false),
     ] {
         assert_eq!(!scene.prompt(&mut State::default(), prompt).is_empty(), speaks, "{prompt}");
+    }
+}
+
+#[test]
+fn a_request_that_is_a_routine_recalls_nothing() {
+    let prompts =
+        ["2", "3", "4", "5"].map(|story| format!("Execute the storyboard checklist workflow for story {story}"));
+    let earlier: Vec<_> = prompts[1..].iter().map(|prompt| (prompt.as_str(), TaskStatus::Complete)).collect();
+    for (count, speaks) in [(1, true), (3, false)] {
+        let scene = Scene { tasks: task_index(&earlier[..count]), ..Scene::default() };
+        assert_eq!(!scene.prompt(&mut State::default(), &prompts[0]).is_empty(), speaks, "{count}");
     }
 }
 
@@ -373,6 +385,15 @@ fn a_guessed_keyword_counts_only_where_it_is_asked_for() {
             fits,
             "{prompt}"
         );
+    }
+}
+
+#[test]
+fn only_keywords_that_the_user_chose_count_at_the_start() {
+    for keywords_guessed in [false, true] {
+        let tool = Tool { keywords: vec!["invoice preview".into()], keywords_guessed, ..Tool::default() };
+        let fitting = Toolbox::of(vec![(tool, Uses::default())]).for_topics("mend the invoice preview", NOW);
+        assert_eq!(fitting.is_empty(), keywords_guessed);
     }
 }
 
