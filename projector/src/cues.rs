@@ -58,6 +58,9 @@ cues! {
 
     // What a request asks of the work.
 
+    /// The sentence that asks, after those that give the background.
+    Asks = r"(?i-u)^(?:(?:so|now|and|also|then|ok)[, ]+)*(?:please|can (?:you|we)|could (?:you|we)|let'?s|(?:i|we) (?:want|need|would like|should)|i'd like|help|add|fix|make|create|update|remove|check|review|implement|write|improve|investigate|look|find|run|explain|why|how|what)\b",
+        yes ["So can you check the icons?"], no ["We recently pushed icons."];
     Criterion = r"(?i-u)^(?:it|the [\w` -]{2,40}|an? [\w` -]{2,40}) (?:should|must)\b|\b(?:make sure|ensure|done when)\b",
         yes ["A retry should charge once.", "Make sure the tests pass."], no ["Maybe we should use a queue."];
     Restriction = r"(?i-u)(?:^|[,;:] |\b(?:but|and|please|just) )(?:don't|do not|never|avoid|no new) [a-z]|\bmust not\b",
@@ -66,8 +69,6 @@ cues! {
     // The headings of a plan.
 
     GoalHeading = r"(?i-u)context|goal|summary|overview|problem", yes ["## Context"], no ["## Steps"];
-    CriteriaHeading = r"(?i-u)verif|success|acceptance|test plan", yes ["## Verification"], no ["## Files"];
-    LimitsHeading = r"(?i-u)constraint|out of scope|non-goal", yes ["## Non-goals"], no ["## Goals"];
     DecisionsHeading = r"(?i-u)^#+ (?:key |design )*(?:decisions?|approach|solution)$",
         yes ["## Key design decisions", "## Approach"], no ["## Decisions to make"];
 
@@ -119,7 +120,7 @@ cues! {
     SideWork = r"(?i-u)^merge |^(?:test|tests|docs|chore|style|ci)\b[ -9;-~]{0,24}:|\b(?:tests?|changelog|lint|readme|docs)\b",
         yes ["test: cover the cart", "Update the changelog"], no ["fix: round the total"];
     /// Speaks of what is yet to be done.
-    Pending = r"(?i-u)\b(?:not (?:yet |been )?(?:committed|pushed|staged)|uncommitted|unstaged|haven't|before i|next step|still (?:need|fail)\w*|i'll|i will|waiting|draft)\b",
+    Pending = r"(?i-u)\b(?:not (?:yet |been )?(?:committed|pushed|staged)|uncommitted|unstaged|haven't|before i|next step|still (?:need|fail)\w*|i'll|i will|waiting|draft|ready|confirm|proceed|should (?:now|go))\b",
         yes ["Nothing is pushed, and it is not committed."], no ["The cart is committed."];
     AsksWhatNext = r"(?i-u)\b(?:anything else|what(?:'s| is)? next|what(?:'s)? [a-z ]*(?:you'd like|would you like|do you want)(?: me)? to (?:do|work|tackle)|what do you think|how can i help|what can i help)",
         yes ["What would you like to do next?"], no ["What is the port?"];
@@ -147,7 +148,7 @@ cues! {
     Emphasis = r"(?i-u)^(?:no|nope|stop|wrong|again)\b|\b(?:(?:in|for|on) (?:this|our) (?:repo|repository|project|codebase|team)|here|ever|anywhere|everywhere|by hand|directly|unless|without asking)\b",
         yes ["don't use mocks here"], no ["don't add a test"];
     /// Ties an order to the moment, or to something that only the conversation names.
-    JustThisOnce = r"(?i-u)\b(?:for now|yet|this time|right now|today|for the moment|anything|exactly|any tools?|(?:this|that) (?:one|file|test|function|pr|change|commit|task|case|step|branch)|(?:use|run|commit|push|add|edit|do|amend|skip|keep|leave) (?:it|that|this|them|those|these))\b|^(?:i want to|i'd like to|let's) (?:add|build|create|set up)\b|^(?:run|use) (?:is|was|has)\b",
+    JustThisOnce = r"(?i-u)\b(?:for now|yet|this time|right now|today|for the moment|anything|exactly|any tools?|(?:these|those) (?:are|were)|(?:this|that) (?:one|file|test|function|pr|change|commit|task|case|step|branch)|(?:use|run|commit|push|add|edit|do|amend|skip|keep|leave) (?:it|that|this|them|those|these))\b|^(?:i want to|i'd like to|let's) (?:add|build|create|set up)\b|^(?:run|use) (?:is|was|has)\b",
         yes ["don't commit yet", "never use that"], no ["never use npm"];
     /// The sentence after a rule that belongs to it.
     Sequel = r"(?i-u)^(?:instead|(?:always |we |just )?(?:use|run) |it (?:breaks|will|would|is|causes))",

@@ -68,6 +68,10 @@ struct Tally {
     missing: usize,
     /// There is no file to look at, and no recorded task took them out.
     unseen: usize,
+    /// Not found, but they may be only parts of lines.
+    doubtful: usize,
+    /// Some file's change stands, or cannot be followed, however few its lines: not all is gone then.
+    has_remainder: bool,
     taken: BTreeMap<Id, Taken>,
 }
 
@@ -104,6 +108,10 @@ fn reverts(later: &FileChange, own: &FileChange) -> bool {
 impl Tally {
     /// `later` are other tasks' changes of the same file, oldest first, and `now` is what the file holds.
     fn add(&mut self, own: &FileChange, later: &[&FileChange], now: Option<&[u32]>, was_committed: bool) {
+        let kept = own.added.iter().filter(|line| now.is_some_and(|now| has(now, line))).count();
+        // What a task took out is not followed.
+        self.has_remainder |=
+            own.added.is_empty() || own.removed.len() > 2 * own.added.len() || kept * 2 > own.added.len();
         for line in &own.added {
             if now.is_some_and(|now| has(now, line)) {
                 self.in_tree += 1;
@@ -122,7 +130,7 @@ impl Tally {
                     taken.lines += 1;
                     taken.reverted += usize::from(reverts(taker, own));
                 }
-                None if is_partial => {}
+                None if is_partial => self.doubtful += 1,
                 None if now.is_some() => self.missing += 1,
                 None => self.unseen += 1,
             }
@@ -139,13 +147,14 @@ impl Tally {
         let by = main.map(|(task, _)| *task);
         match main.map(|(_, taken)| taken) {
             _ if total == 0.0 => (Fate::Unknown, None),
-            _ if is_all(self.in_tree) => (Fate::InTree, None),
-            Some(main) if is_all(main.reverted) => (Fate::Reverted, by),
-            Some(main) if is_all(taken) && main.lines * 2 > taken => (Fate::Replaced, by),
+            _ if is_all(self.in_tree) && self.doubtful * 2 <= self.in_tree => (Fate::InTree, None),
+            _ if is_all(self.in_tree) => (Fate::Unknown, None),
+            Some(main) if is_all(main.reverted) && !self.has_remainder => (Fate::Reverted, by),
+            Some(main) if is_all(taken) && main.lines * 2 > taken && !self.has_remainder => (Fate::Replaced, by),
             // A stock line may have been taken out of another place in the file.
             Some(main) if main.lines >= 2 && main.lines as f32 >= total / 4.0 => (Fate::Partly, by),
-            _ if is_some(self.in_tree) => (Fate::Partly, None),
-            _ if is_all(self.missing + taken) => (Fate::Gone, None),
+            _ if is_some(self.in_tree) || (self.has_remainder && self.in_tree > 0) => (Fate::Partly, None),
+            _ if is_all(self.missing + taken) && !self.has_remainder => (Fate::Gone, None),
             _ => (Fate::Unknown, None),
         }
     }
@@ -173,7 +182,8 @@ impl Memory {
         let Some(own) = task.held.as_ref().filter(|held| held.fate == Fate::Unknown && !task.shared) else {
             return Ok(task.held.clone());
         };
-        let (mut tally, mut followed) = (Tally::default(), Vec::new());
+        let (mut tally, mut followed) =
+            (Tally { has_remainder: task.files.len() > MAX_FILES, ..Tally::default() }, Vec::new());
         for file in task.files.iter().filter(|file| !is_masked(file)).take(MAX_FILES) {
             followed.extend(self.follow(stored, file, &project, &mut tally)?);
         }

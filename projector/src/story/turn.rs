@@ -11,6 +11,8 @@ use crate::cues::Cue;
 
 /// A shorter reply is a remark, and no report.
 const BRIEF_BYTES: usize = 300;
+/// In milliseconds. A call that takes longer, such as one that starts a subagent, is more work.
+const TICK: i64 = 2000;
 
 pub struct Turn<'a> {
     /// The index of its prompt among the story's steps.
@@ -74,19 +76,32 @@ impl<'a> Turn<'a> {
     /// The reply that the agent ended on. One that more work or more words of the user followed closes nothing.
     pub fn closing_reply(&self) -> Option<&'a Step> {
         let matters = |step: &&Step| match &step.kind {
-            // A call without acts, such as ticking off a list, often follows the last words.
-            StepKind::Call { acts, .. } => !acts.is_empty(),
             StepKind::Prompt { via, .. } => *via != Via::Queued,
-            kind => matches!(kind, StepKind::Reply { .. }),
+            kind => matches!(kind, StepKind::Reply { .. } | StepKind::Call { .. }),
         };
-        let main_thread = || self.steps.iter().rev().filter(|step| !step.delegated);
+        let mut latest = self.steps.iter().rev().filter(|step| !step.delegated).filter(matters).peekable();
+        // One quick call without acts, such as ticking off a list, often follows a report.
+        let is_tick = |step: &&Step| {
+            step.acts().is_empty() && step.result().is_some_and(|result| result.time.since(step.time) < TICK)
+        };
+        let ticked = latest.next_if(is_tick).is_some();
         // A background job that ends afterwards draws one more reply, which only acknowledges it.
-        let replies = main_thread().filter(matters).map_while(|step| Some((step, step.reply()?)));
-        let (closing, reply) = replies.filter(|(_, reply)| !reply.ends_with(':')).reduce(|later, earlier| {
+        let replies = latest.map_while(|step| Some((step, step.reply()?))).take(2);
+        let (closing, reply) = replies.reduce(|later, earlier| {
             if later.1.len() < BRIEF_BYTES && earlier.1.len() >= BRIEF_BYTES { earlier } else { later }
         })?;
-        let last = main_thread().find(|step| matches!(step.kind, StepKind::Call { .. } | StepKind::Reply { .. }));
-        (reply.len() >= BRIEF_BYTES || last.is_some_and(|step| step.id == closing.id)).then_some(closing)
+        (!reply.ends_with(':') && (reply.len() >= BRIEF_BYTES || !ticked)).then_some(closing)
+    }
+
+    /// Whether it only sets the scene for the next: a bare command that answers with a menu, or a prompt that was sent again.
+    pub fn is_prelude(&self) -> bool {
+        let calls = self.steps.iter().filter(|step| matches!(step.kind, StepKind::Call { .. })).count();
+        let is_bare_command = self.via == Via::Command && !self.prompt.contains(' ');
+        let asks = self.closing_reply().and_then(Step::reply).is_some_and(|reply| reply.contains('?') || calls < 5);
+        let was_unanswered = self.steps.iter().all(|step| step.reply().is_none()) && calls < 3;
+        !self.has_edits()
+            && self.runs().all(|run| !run.delivers())
+            && ((is_bare_command && asks && calls < 10) || was_unanswered)
     }
 
     /// The start of what the user typed to open it.

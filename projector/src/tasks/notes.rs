@@ -8,7 +8,7 @@ use lazy_regex::{regex_captures, regex_is_match};
 use super::plan::Plan;
 use crate::cues::Cue;
 use crate::story::ledger::Commit;
-use crate::story::prose::{all_sentences, plain};
+use crate::story::prose::all_sentences;
 use crate::story::standing::Standing;
 use crate::story::{Act, Step, StepKind, Turn, quotes};
 use crate::words;
@@ -107,7 +107,7 @@ fn explained(commit: &Commit) -> Option<Decision> {
 }
 
 fn planned(plan: Plan) -> Vec<Decision> {
-    let items = plan.section(Cue::DecisionsHeading).map(plain).filter(|item| quotes::stands_alone(item));
+    let items = plan.section(Cue::DecisionsHeading).into_iter().filter(|item| quotes::stands_alone(item));
     let decision = |item: String| Decision {
         choice: line(&item, MAX_CHARACTERS),
         reason: None,

@@ -5,7 +5,7 @@ use backstory_schemas::hash;
 use backstory_schemas::text::line;
 
 use crate::cues::Cue;
-use crate::story::prose::{all_sentences, plain, prose_lines};
+use crate::story::prose::{plain, prose_lines};
 use crate::story::{Act, Step, StepKind};
 
 /// In Markdown.
@@ -37,17 +37,21 @@ impl<'a> Plan<'a> {
         (heading.split(' ').count() > 2 || !heading.ends_with("Plan")).then(|| line(heading, 90))
     }
 
-    /// The lines under the first heading that has `cue`.
-    pub fn section(self, cue: Cue) -> impl Iterator<Item = &'a str> {
+    /// The paragraphs and list items under the first heading that has `cue`.
+    pub fn section(self, cue: Cue) -> Vec<String> {
         let is_heading = |line: &&str| line.starts_with('#');
-        let from_heading =
-            prose_lines(self.text).skip(1).skip_while(move |line| !(is_heading(line) && cue.matches(line)));
+        let from_heading = prose_lines(self.text).skip(1).skip_while(|line| !(is_heading(line) && cue.matches(line)));
+        let mut items = Vec::<String>::new();
         // A client that hands a plan over ends it with the address of the transcript that it came from.
-        from_heading.skip(1).take_while(move |line| !is_heading(line) && !line.contains(".jsonl"))
-    }
-
-    pub fn sentences(self, cue: Cue) -> impl Iterator<Item = String> {
-        self.section(cue).flat_map(all_sentences).filter(|sentence| sentence.len() > 12 && !sentence.ends_with(':'))
+        for line in from_heading.skip(1).take_while(|line| !is_heading(line) && !line.contains(".jsonl")) {
+            let is_item = lazy_regex::regex_is_match!(r"^\s*(?:[-*+]|[0-9]+[.)]) ", line);
+            // A sentence that is cut at a wrapped line can lose its "no".
+            match items.last_mut().filter(|last| !is_item && !last.ends_with(['.', ':'])) {
+                Some(last) => last.extend([" ", &plain(line)]),
+                None => items.push(plain(line)),
+            }
+        }
+        items
     }
 
     /// The session whose transcript it names.

@@ -37,19 +37,17 @@ pub fn as_line(prompt: &str, limit: usize) -> String {
     line(&speaker::readable(prompt), limit)
 }
 
-/// From the first request, and from the first plan that the user approved.
+/// From the user's own words in the first request. Only the goal may come from a plan that they approved: its checks and
+/// limits are the agent's, and often outlive the design that they were written for.
 pub fn intent(turns: &[Turn]) -> Intent {
     let own: Vec<String> = all_sentences(&turns[0].own_words()).collect();
     let stated = own.iter().filter(|sentence| !sentence.ends_with(['?', ':']) && (20..240).contains(&sentence.len()));
-    let (mut constraints, others): (Vec<String>, Vec<String>) =
+    let (constraints, others): (Vec<String>, Vec<String>) =
         stated.cloned().partition(|sentence| Cue::Restriction.matches(sentence));
-    let mut criteria: Vec<String> = others.into_iter().filter(|sentence| Cue::Criterion.matches(sentence)).collect();
+    let criteria: Vec<String> = others.into_iter().filter(|sentence| Cue::Criterion.matches(sentence)).collect();
     let mut goal = own[..own.len().min(3)].join(" ");
     if let Some(plan) = turns.iter().flat_map(|turn| turn.steps).filter_map(Plan::of).find(|plan| plan.approved) {
-        let context: Vec<String> = plan.sentences(Cue::GoalHeading).take(2).collect();
-        goal = if context.is_empty() { goal } else { context.join(" ") };
-        criteria.extend(plan.sentences(Cue::CriteriaHeading));
-        constraints.extend(plan.sentences(Cue::LimitsHeading));
+        goal = plan.section(Cue::GoalHeading).into_iter().next().unwrap_or(goal);
     }
     let items = |items: Vec<String>| distinct(items.iter().map(|item| line(item, 240)), MAX_ITEMS);
     Intent {
@@ -62,6 +60,9 @@ pub fn intent(turns: &[Turn]) -> Intent {
 /// The template that the session's only prompt may come from. Front ends use the same door as programs, so a run is told
 /// from a person's single question only by other sessions that open with the same words.
 pub fn template(story: &Story, turn: &Turn) -> Option<Template> {
+    // A text to be worked on, with no tool to work with, follows its template's first few words at once.
+    let is_one_shot =
+        turn.prompt.len() >= 5 * LONG_PROMPT_BYTES && turn.steps.iter().all(|step| step.acts().is_empty());
     let sessions_needed = match turn.via {
         _ if !story.has_one_turn() => return None,
         Via::Typed | Via::Command if story.is_unattended() => 2,
@@ -69,5 +70,8 @@ pub fn template(story: &Story, turn: &Turn) -> Option<Template> {
         _ => return None,
     };
     let words = turn.prompt.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-    Some(Template { opening: fnv(words.take(TEMPLATE_WORDS).flat_map(str::bytes)), sessions_needed })
+    Some(Template {
+        opening: fnv(words.take(if is_one_shot { TEMPLATE_WORDS / 2 } else { TEMPLATE_WORDS }).flat_map(str::bytes)),
+        sessions_needed,
+    })
 }

@@ -31,6 +31,9 @@ pub fn of(turns: &[Turn], facts: Facts) -> TaskStatus {
     if let Some(reply) = last.closing_reply().and_then(Step::reply) {
         return match () {
             () if !last.has_edits() && !delivers && waits_for_answer(last, reply, facts) => TaskStatus::Question,
+            () if last.is_prelude() && last.steps.iter().all(|step| step.run().is_none()) && reply.contains('?') => {
+                TaskStatus::Question
+            }
             () if unmended => TaskStatus::Partial,
             () if !last.has_edits() || delivers => TaskStatus::Complete,
             () if Cue::Unfinished.matches(reply) || (facts.check_fails && !Cue::Excuse.matches(reply)) => {

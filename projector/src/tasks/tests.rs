@@ -189,6 +189,14 @@ fn a_title_says_what_the_job_was() {
     for (script, expected) in [
         (format!("user Ok, can you make the price cache expire\n{work}"), "make the price cache expire"),
         (format!("user make the price cache expire\ntitle Price cache expiry\n{work}"), "Price cache expiry"),
+        (
+            format!("user We moved hosts last week. Please make the price cache expire\n{work}"),
+            "make the price cache expire",
+        ),
+        (
+            format!("slash /builder\nreply What shall we build?\nuser make the price cache expire\n{work}"),
+            "make the price cache expire",
+        ),
         (format!("user go\nplan # Plan: Expire cached prices\\nSteps.\n{work}"), "Expire cached prices"),
         (format!("user 5 seems like a low hanging fruit\n{work}\n{commit}"), "Expire the price cache"),
         (
@@ -212,6 +220,8 @@ fn an_outcome_is_the_last_word_that_was_not_refuted() {
         ("user commit\nrun git commit -am x\nreply Committed.", "The cart is fixed."),
         ("user it is still broken", ""),
         ("user it is still broken\nedit /p/a.rs\nreply The total is now rounded.", "The total is now rounded."),
+        ("user publish it\nrun npm publish\nreply Published.", "Published."),
+        ("user publish it\nrun npm publish", ""),
         ("user undo\nrun git checkout a.rs\nreply Put back.", "Put back."),
     ] {
         assert_eq!(only(&format!("{first}\n{rest}")).outcome, expected, "{rest}");

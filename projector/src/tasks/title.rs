@@ -35,15 +35,28 @@ pub fn of(sources: &Sources) -> String {
     let request = sources.request();
     let names_job = sources.names_job(&request, &topic);
     let plans = || sources.steps.iter().filter_map(Plan::of);
-    let title = sources
-        .clients_title(&topic)
+    // The client cannot tell what a bare command is for.
+    let clients_title =
+        sources.clients_title(&topic).filter(|_| sources.turns[0].via != Via::Command || sources.commits.is_empty());
+    let title = clients_title
         .or_else(|| plans().find(|plan| plan.approved).or_else(|| plans().next_back())?.heading())
         .or_else(|| sources.delivered_as(names_job.then_some(&request)))
         .unwrap_or_else(|| if names_job { request } else { sources.explained(&request) });
     line(&title, MAX_CHARACTERS)
 }
 
-impl Sources<'_, '_> {
+impl<'t, 'a> Sources<'t, 'a> {
+    /// The turn that asks for the job.
+    fn asking(&self) -> &'t Turn<'a> {
+        let is_real = |turn: &&Turn| !turn.is_prelude() && words::term_set(head(turn.prompt, 200)).len() >= 2;
+        let first = &self.turns[0];
+        if first.is_prelude() || first.prompt.len() < 3 {
+            self.turns.iter().take(3).find(is_real).unwrap_or(first)
+        } else {
+            first
+        }
+    }
+
     /// The sorted terms of what the agent reported and of the files that it changed.
     fn topic(&self) -> Vec<Term> {
         let replies = self.steps.iter().filter_map(Step::reply).take(16).map(|reply| head(reply, 1500));
@@ -70,36 +83,59 @@ impl Sources<'_, '_> {
                 .as_ref()
                 .is_none_or(|asked| words::coverage(asked, &terms).max(words::coverage(&terms, asked)) >= 0.25)
         };
-        let subjects = self.commits.iter().filter_map(|commit| Some((commit.message.lines().next()?, commit.step)));
-        let weight =
-            |&(subject, step): &(&str, usize)| (!Cue::SideWork.matches(subject), self.standing.lines_committed(step));
-        let main = subjects.rev().max_by_key(weight).map(|(subject, _)| subject);
-        let main = main.filter(|subject| {
-            request.is_none_or(|request| !Cue::SideWork.matches(subject) || Cue::SideWork.matches(request))
-        });
-        let pull_request = self.steps.iter().filter_map(Step::run).find_map(pull_request_title);
-        pull_request.into_iter().chain(main).find(is_about_request).map(Into::into)
+        // A commit without lines of its own holds what was there before the task.
+        let own = self
+            .commits
+            .iter()
+            .filter(|commit| self.task.files.is_empty() || self.standing.lines_committed(commit.step) > 0);
+        let subjects =
+            own.filter_map(|commit| Some((commit.message.lines().next()?, self.standing.lines_committed(commit.step))));
+        let all_lines = self.standing.lines_left(0..self.standing.span(self.turns.len() - 1).end);
+        let is_main = |&(subject, lines): &(&str, usize)| match request {
+            _ if !Cue::SideWork.matches(subject) => true,
+            Some(request) => Cue::SideWork.matches(request),
+            None => lines * 2 >= all_lines,
+        };
+        let main = subjects.rev().filter(is_main).max_by_key(|(_, lines)| *lines);
+        let pull_requests: Vec<&str> = self.steps.iter().filter_map(Step::run).filter_map(pull_request_title).collect();
+        let is_one_of_many = pull_requests.len() > 1
+            || (pull_requests.is_empty()
+                && self.commits.len() > 2
+                && main.is_some_and(|(_, lines)| lines * 2 < all_lines));
+        let title = pull_requests
+            .first()
+            .copied()
+            .into_iter()
+            .chain(main.map(|(subject, _)| subject))
+            .find(is_about_request)?;
+        match (is_one_of_many, request) {
+            (false, _) => Some(title.into()),
+            (true, Some(_)) => None,
+            (true, None) => Some(format!("{} — {}, and more", line(&self.request(), 45), line(title, 60))),
+        }
     }
 
     /// What the user typed in the first prompt. One that opens with fragments opens with a paste that nothing marks, such
     /// as a piece of a page, and then at most its last line is theirs.
     fn own_words(&self) -> String {
-        let own = self.turns[0].own_words();
+        let own = self.asking().own_words();
         let is_fragment =
             |line: &&str| line.len() < 60 && line.split_whitespace().count() < 4 && !line.ends_with([':', '.', '?']);
         if own.lines().count() < 4 || !own.lines().take(2).any(|line| is_fragment(&line)) {
             return own;
         }
-        let last = self.turns[0].prompt.lines().next_back().filter(|last| own.ends_with(last.trim()));
+        let last = self.asking().prompt.lines().next_back().filter(|last| own.ends_with(last.trim()));
         last.filter(|last| !is_fragment(last) && last.len() <= 2 * MAX_CHARACTERS).unwrap_or_default().into()
     }
 
-    /// The opening of the first prompt without its courtesies: the user's own sentences, as many as fit, and what was
+    /// The opening of the first prompt without its courtesies: the user's own sentences from the one that asks, and what was
     /// pasted if they say little.
     fn request(&self) -> String {
-        let (first, mut request) = (&self.turns[0], String::new());
-        for sentence in all_sentences(&self.own_words()) {
-            let sentence = Cue::Courtesy.regex().replace(&sentence, "");
+        let (first, mut request) = (self.asking(), String::new());
+        let own: Vec<String> = all_sentences(&self.own_words()).take(8).collect();
+        let asks = |sentence: &String| Cue::Asks.matches(sentence) && words::term_set(sentence).len() >= TAKEN_UP;
+        for sentence in &own[own.iter().position(asks).unwrap_or(0)..] {
+            let sentence = Cue::Courtesy.regex().replace(sentence, "");
             if request.len() >= MAX_CHARACTERS / 2 && request.len() + sentence.len() > MAX_CHARACTERS {
                 break;
             }
@@ -119,7 +155,7 @@ impl Sources<'_, '_> {
         let own = self.own_words();
         let points_elsewhere = own.is_empty() || Cue::PicksItem.matches(&own) || Cue::Agrees.matches(&own);
         let mut terms = words::term_set(head(request, MAX_CHARACTERS));
-        if self.turns[0].via == Via::Command && terms.len() < 2 * TAKEN_UP {
+        if self.asking().via == Via::Command && terms.len() < 2 * TAKEN_UP {
             return false;
         }
         let asked = terms.len();
@@ -133,7 +169,15 @@ impl Sources<'_, '_> {
     /// A request that says little by itself, such as a bare command or a pointer to an earlier reply, with what the agent
     /// reported after it.
     fn explained(&self, request: &str) -> String {
-        let first_reply = self.turns.iter().find_map(|turn| turn.closing_reply()?.reply()).unwrap_or_default();
+        if self.turns.iter().all(Turn::is_prelude) {
+            return request.into();
+        }
+        let first_reply = self
+            .turns
+            .iter()
+            .filter(|turn| !turn.is_prelude())
+            .find_map(|turn| turn.closing_reply()?.reply())
+            .unwrap_or_default();
         let is_telling =
             |text: &String| words::term_set(text).iter().filter(|term| !words::is_everyday(**term)).count() >= TAKEN_UP;
         let heading = prose_lines(first_reply).take(3).find(|line| line.starts_with('#')).map(plain).filter(is_telling);

@@ -68,7 +68,7 @@ fn write(story: &Story, turns: &[Turn], standing: &Standing, opens_session: bool
     let all_undone = !has_changes && !task.undone.is_empty();
     task.status = status::of(turns, status::Facts { has_changes, all_undone, check_fails: checks.last_fails });
     task.checks = checks.known;
-    task.outcome = outcome::of(turns, standing, task.status, opens_session);
+    task.outcome = outcome::of(turns, standing, opens_session);
 
     let commits: Vec<&Commit> =
         standing.ledger.commits.iter().filter(|commit| commit.stands && commit.step < steps.len()).collect();

@@ -72,11 +72,16 @@ pub struct Cohesion {
     pub unheard: f32,
 }
 
-/// The cohesion at each turn but the first.
-pub fn measure(turns: &[Turn]) -> Vec<Cohesion> {
+/// The cohesion at each turn from the one with the index `first` on, which is not 0.
+pub fn measure(turns: &[Turn], first: usize) -> Vec<Cohesion> {
     let subjects: Vec<Subject> = turns.iter().map(Subject::of).collect();
     // In how many of the turns looked back on each term stands.
     let mut past = FxHashMap::<Term, u32>::default();
+    for term in
+        subjects.iter().take(first - 1).skip((first - 1).saturating_sub(LOOK_BACK)).flat_map(|subject| &subject.terms)
+    {
+        *past.entry(*term).or_default() += 1;
+    }
     let at = |index: usize| {
         subjects[index - 1].terms.iter().for_each(|term| *past.entry(*term).or_default() += 1);
         if let Some(leaving) = index.checked_sub(LOOK_BACK + 1) {
@@ -119,7 +124,7 @@ pub fn measure(turns: &[Turn]) -> Vec<Cohesion> {
                 && !turn.tickets.iter().any(|ticket| earlier.iter().any(|subject| subject.tickets.contains(ticket))),
         }
     };
-    (1..subjects.len()).map(at).collect()
+    (first..subjects.len()).map(at).collect()
 }
 
 fn all_terms(subjects: &[Subject]) -> FxHashSet<Term> {

@@ -21,7 +21,7 @@ const MAX_TURNS: usize = 40;
 /// The turns of each task from the turn `first` on, which opens one. Those before it are only looked back on.
 pub fn group(turns: &[Turn], first: usize) -> Vec<Range<usize>> {
     let (mut tasks, mut start) = (Vec::new(), first);
-    for (index, cohesion) in (1..).zip(cohesion::measure(turns)).skip(first) {
+    for (index, cohesion) in (first + 1..).zip(cohesion::measure(turns, first + 1)) {
         let (previous, turn) = (&turns[index - 1], &turns[index]);
         let weighed = || Signs::of(previous, turn, &cohesion).start_a_task();
         if index - start == MAX_TURNS || settled(previous, turn, &cohesion).unwrap_or_else(weighed) {
@@ -44,7 +44,9 @@ fn settled(previous: &Turn, turn: &Turn, cohesion: &Cohesion) -> Option<bool> {
         && previous.steps.iter().flat_map(|step| step.acts()).any(|act| matches!(act, Act::Plan(_)));
     let is_brief = cohesion.asked < 3 && turn.via != Via::Command && !turn.prompt.contains("://");
     let agrees = Cue::Agrees.matches(opening) && !Cue::HintsAtTask.matches(opening);
-    (planned_here || is_brief || agrees || (turn.complains() && !Cue::HintsAtTask.matches(opening))).then_some(false)
+    let answers_menu = previous.via == Via::Command && turn.via == Via::Typed && previous.is_prelude();
+    (planned_here || answers_menu || is_brief || agrees || (turn.complains() && !Cue::HintsAtTask.matches(opening)))
+        .then_some(false)
 }
 
 /// What is known of one prompt, for fitting and checking the weights.
@@ -62,7 +64,7 @@ pub struct Evidence {
 /// For each prompt of a story but the first.
 pub fn evidence(story: &Story) -> Vec<Evidence> {
     let turns = story.turns_from(0);
-    let each = turns.array_windows().zip(cohesion::measure(&turns)).map(|([previous, turn], cohesion)| Evidence {
+    let each = turns.array_windows().zip(cohesion::measure(&turns, 1)).map(|([previous, turn], cohesion)| Evidence {
         id: turn.steps[0].id,
         context: [previous.prompt, previous.steps.iter().rev().find_map(Step::reply).unwrap_or_default(), turn.prompt]
             .map(|text| line(text, 300)),
