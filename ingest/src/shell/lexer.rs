@@ -7,6 +7,8 @@ const WRAPPERS: &[&str] = &[
     "!", "{", "}", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "sudo", "then", "time",
     "timeout", "until", "while", "xargs",
 ];
+/// Those of the wrappers that belong to the block around a command, and not to how it is called.
+const KEYWORDS: &[&str] = &["!", "{", "do", "elif", "else", "if", "then", "until", "while"];
 const BLOCK_OPENERS: &[&str] = &["{", "case", "for", "if", "select", "until", "while"];
 const BLOCK_CLOSERS: &[&str] = &["}", "done", "esac", "fi"];
 const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
@@ -249,6 +251,8 @@ impl<'a> Lexer<'a, '_> {
             return None;
         }
         words.drain(..start);
+        let keywords = command.typed.iter().take(start).take_while(|word| KEYWORDS.contains(&word.as_str())).count();
+        command.typed.drain(..keywords);
         let script = words.iter().position(|word| word.starts_with('-') && word.ends_with('c'));
         match script.and_then(|flag| words.get(flag + 1)) {
             Some(script) if SHELLS.contains(&file_name(&words[0])) && self.depth < MAX_DEPTH => {
@@ -289,6 +293,7 @@ mod tests {
     #[test]
     fn a_command_keeps_its_typed_form_and_its_here_document() {
         assert_eq!(parse("CI=1 timeout 5 grep -r 'a b' . 2>/dev/null")[0].text(), "CI=1 timeout 5 grep -r 'a b' .");
+        assert_eq!(parse("for f in a; do CI=1 make $f; done")[1].text(), "CI=1 make $f");
         for line in ["git commit -F - <<EOF && ls\nFix it\nEOF", "git commit -m \"$(cat <<'EOF'\nFix it\nEOF\n)\""] {
             let commit = parse(line).into_iter().find(|command| command.program() == "git").unwrap();
             assert_eq!(commit.document, "Fix it\n", "{line}");

@@ -16,6 +16,7 @@ const FROM_THE_CLIENT: &[&str] = &[
     "Caveat: The messages below",
     "Operation stopped by hook",
     "Stop hook feedback",
+    "Tool loaded.",
     "Unknown slash command",
     "Unknown skill",
 ];
@@ -155,7 +156,8 @@ pub fn outcome(result: &str, is_error: bool) -> Outcome {
 pub fn refusal(result: &str) -> Option<Body> {
     let (_, said) = result.split_once("the user said:").or_else(|| result.split_once("reason for the rejection:"))?;
     let said = said.split("\n\nNote: The user's next message").next()?.trim();
-    Some(Body::Prompt { text: said.into(), via: Via::Refusal })
+    // Choosing to talk a question over puts the client's own words here.
+    (!said.starts_with("The user wants to clarify")).then(|| Body::Prompt { text: said.into(), via: Via::Refusal })
 }
 
 /// The user's answers to the agent's questions, a line each.
