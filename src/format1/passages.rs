@@ -131,11 +131,15 @@ fn observed(prose: &str, before: &[Step], after: &[Step], try_text: Try) {
             let alone = wording::without_preamble(sentence);
             let with_next = sentences.get(at + 1).map(|next| format!("{alone} {next}"));
             for note in with_next.iter().chain([&alone]).map(|note| clip(note, 340)) {
-                try_text(&limit_opening.replace(&note, ""), &lesson);
+                let limit = limit_opening.replace(&note, "");
+                try_text(&limit, &lesson);
                 let stated = cause_opening.replace(&note, "Cause of a bug that was then fixed: ");
                 try_text(&note, &lesson);
                 try_text(&stated, if is_cause { &cause } else { &lesson });
-                fixes.iter().for_each(|fix| try_text(&format!("{stated} {fix}"), &cause));
+                for fix in &fixes {
+                    try_text(&format!("{stated} {fix}"), &cause);
+                    try_text(&format!("{limit} {fix}"), &cause);
+                }
             }
         }
     }
@@ -195,7 +199,7 @@ fn workarounds(call: &str, command_line: &str, after: &[Step], try_text: Try) {
                 let words = shell::commands(failed).pop().unwrap_or_default();
                 format!("{} {}", words.first().map_or("", |program| file_name(program)), wording::signature(error))
             };
-            let opening = format!("`{}` failed with \"{}\"", line(failed, 110), line(error, 110));
+            let opening = format!("`{}` failed with \"{}\"", line(failed, 110), line(&clip(error, 200), 110));
             endings.iter().for_each(|ending| try_text(&format!("{opening}{ending}"), &|text| lesson(text, subject())));
         }
     }

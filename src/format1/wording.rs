@@ -3,7 +3,7 @@
 use backstory_ingest::shell;
 use backstory_projector::words::is_stop_word;
 use backstory_schemas::learning::{LearningKind, Lesson, Trigger, Voice};
-use backstory_schemas::text::{clip, head, inert, line, tail};
+use backstory_schemas::text::{head, inert, line, tail};
 use lazy_regex::regex;
 
 pub const NO_MATCHES: &str = "no matches found";
@@ -115,13 +115,16 @@ pub fn error_lines(output: &str, failed: bool) -> Vec<String> {
     let telling = regex!(
         r"(?i-u)\b(?:error|fatal|panic|exception|cannot|can't|could not|couldn't|unable to|undefined|unknown|unrecognized|not found|no such|denied|refused|invalid|failed|missing|not permitted|not supported|requires)\b|^[\w./-]+\.\w+:\d+(?::\d+)?: "
     );
+    let says_nothing = regex!(
+        r"(?i-u)^(?:[$>] |exit (?:code|status)|error: exit|FAIL\b|make[ -~]*: \*\*\*|usage:)|task failed|build failed|test failed, to rerun|exited with code|ELIFECYCLE|could not compile|command failed"
+    );
     let scanned = if failed { 2500 } else { 625 };
     let start = head(output, scanned);
     let lines = start.lines().chain(tail(&output[start.len()..], scanned).lines().skip(1));
     let lines = lines.filter(|line| (12..400).contains(&line.len()));
     let lines = lines.map(|line| if failed { inert(line.trim()) } else { line.into() });
     let errors = lines.filter(|line| unmistakable.is_match(line) || (failed && telling.is_match(line)));
-    errors.take(12).map(|line| clip(&line, 200)).collect()
+    errors.filter(|line| !says_nothing.is_match(line)).take(12).map(Into::into).collect()
 }
 
 pub fn signature(error: &str) -> String {
