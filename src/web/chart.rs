@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn quiet_days_keep_their_place_and_long_spans_are_grouped() {
-        for (last, bars) in [("2026-01-01", 1), ("2026-01-10", 10), ("2026-12-31", 53), ("2046-01-01", 116)] {
+        for (last, bars) in [("2026-01-01", 1), ("2026-01-10", 10), ("2026-12-31", 53), ("2046-01-01", 117)] {
             let rows = ["2026-01-01", last].map(|day| UsageRow { key: day.into(), calls: 3, ..UsageRow::default() });
             let chart = timeline(
                 "Calls",
