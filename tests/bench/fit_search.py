@@ -1,10 +1,12 @@
 """Fit the weights of search's features to questions with known answers, and write them to weights.tsv.
 
-usage: fit_search.py words|with_meaning HISTORY QUESTIONS [HISTORY QUESTIONS ...]
+usage: fit_search.py words|with_meaning|talk HISTORY QUESTIONS [HISTORY QUESTIONS ...]
 
-HISTORY serves as CLAUDE_CONFIG_DIR. QUESTIONS has a JSON object a line, with `question`, a regular expression `answer`
-that a passage matches if it gives the answer, and optionally a `weight`. The `backstory` on PATH supplies the passages
-and their features. The model is a softmax over each question's passages, with a penalty on large weights.
+The first argument is the column to fit; `talk` is for histories without tool calls.
+HISTORY serves as CLAUDE_CONFIG_DIR. QUESTIONS has a JSON object a line, with `question`, optionally a `weight`, and
+either `answer`, a regular expression that a passage matches if it gives the answer, or else its `sessions`.
+The `backstory` on PATH supplies the passages and their features. The model is a softmax over each question's passages,
+with a penalty on large weights.
 """
 
 import json
@@ -33,6 +35,8 @@ class Case:
     # For each passage, its features in the order of the file, and whether it answers.
     rows: list[list[float]]
     answers: list[bool]
+    # Answering passages share the target by this power of their odds. Below 1, it is not enough that one ranks high.
+    power: float = 0.5
 
 
 def cases(history: Path, questions: Path, names: list[str], with_meaning: bool) -> Iterator[Case]:
@@ -41,16 +45,20 @@ def cases(history: Path, questions: Path, names: list[str], with_meaning: bool) 
         for asked in map(json.loads, questions.read_text().splitlines()):
             hits = here.json("search", "--explain", "--limit", str(BLOCKS), "--", asked["question"])
             passages = [passage for hit in hits for passage in hit["passages"]]
-            answers = [bool(re.search(asked["answer"], " ".join(it["text"].split()), re.I)) for it in passages]
+            rows = [[passage["features"].get(name, 0.0) for name in names] for passage in passages]
+            if "answer" in asked:
+                answer = re.compile(asked["answer"], re.IGNORECASE)
+                answers, power = [bool(answer.search(" ".join(it["text"].split()))) for it in passages], Case.power
+            else:
+                answers, power = [hit["session"] in asked["sessions"] for hit in hits for _ in hit["passages"]], 1.0
             if any(answers):
-                rows = [[passage["features"].get(name, 0.0) for name in names] for passage in passages]
-                yield Case(asked.get("weight", 1.0), rows, answers)
+                yield Case(asked.get("weight", 1.0), rows, answers, power)
 
 
 def slope(case: Case, weights: list[float]) -> list[float]:
-    """Of the loss. Answering passages share the target by the root of their odds, so that one alone does not do."""
+    """Of the loss, for each weight."""
     odds = [math.exp(sum(map(mul, row, weights))) for row in case.rows]
-    wanted = [math.sqrt(it) * answers for it, answers in zip(odds, case.answers, strict=True)]
+    wanted = [it**case.power * answers for it, answers in zip(odds, case.answers, strict=True)]
     all_odds, all_wanted = sum(odds), sum(wanted)
     errors = [has / all_odds - wants / all_wanted for has, wants in zip(odds, wanted, strict=True)]
     return [case.weight * sum(map(mul, errors, column)) for column in zip(*case.rows, strict=True)]
@@ -77,7 +85,7 @@ def main(column: str, *paths: str) -> None:
     known = [
         case
         for history, questions in zip(paths[::2], paths[1::2], strict=True)
-        for case in cases(Path(history), Path(questions), names, column == "with_meaning")
+        for case in cases(Path(history), Path(questions), names, column != "words")
     ]
     weights = fit(known, [float(row[at]) if row[0] in SET_BY_JUDGEMENT else None for row in table])
     for row, weight in zip(table, weights, strict=True):

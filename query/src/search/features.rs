@@ -88,9 +88,18 @@ impl Default for Features {
     }
 }
 
-/// Without vectors, and with them.
-static WEIGHTS: LazyLock<[Features; 2]> = LazyLock::new(|| {
-    let mut weights = <[Features; 2]>::default();
+/// A column of `weights.tsv`.
+#[derive(Clone, Copy)]
+pub enum Weighing {
+    Words,
+    WithMeaning,
+    /// No session in question has a tool call. The user's words are then statements rather than requests, and nothing
+    /// is an attempt or a conclusion.
+    Talk,
+}
+
+static WEIGHTS: LazyLock<[Features; 3]> = LazyLock::new(|| {
+    let mut weights = <[Features; 3]>::default();
     for line in include_str!("weights.tsv").lines().skip(1) {
         let mut cells = line.split('\t');
         let feature = cells.next().and_then(|name| name.parse().ok()).expect("weights.tsv names features");
@@ -111,8 +120,8 @@ impl Features {
     }
 
     /// The logarithm of the odds that this passage is the answer, but for a constant.
-    pub fn score(&self, with_meaning: bool) -> f32 {
-        self.0.iter().zip(&WEIGHTS[usize::from(with_meaning)].0).map(|(value, weight)| value * weight).sum()
+    pub fn score(&self, weighing: Weighing) -> f32 {
+        self.0.iter().zip(&WEIGHTS[weighing as usize].0).map(|(value, weight)| value * weight).sum()
     }
 
     /// Those that are not 0.

@@ -11,6 +11,7 @@ use backstory_schemas::{Id, Time, hash};
 use rustc_hash::FxHashMap;
 
 use super::cut::tidy;
+use super::features::Weighing;
 use super::gist::Change;
 use super::parse::Query;
 use super::passage::{Passage, highlights};
@@ -145,7 +146,7 @@ impl<'a> Hits<'a> {
         Ok(self.tasks[&task].clone())
     }
 
-    fn hit(&self, Ranked { read, shown, score }: &Ranked, with_meaning: bool) -> Result<Hit> {
+    fn hit(&self, Ranked { read, shown, score }: &Ranked, weighing: Weighing) -> Result<Hit> {
         let Candidate { id, time, block, .. } = read.candidate;
         let (hit, mut text) = (self.memory.hit_on(id, time, block)?, text_of(read, shown));
         // The project's own path is only in the way, unless it is what was searched for.
@@ -159,7 +160,7 @@ impl<'a> Hits<'a> {
         );
         let explained = |passage: &Passage| RankedPassage {
             text: tidy(&read.text[passage.span.clone()], block.role),
-            score: passage.features.score(with_meaning),
+            score: passage.features.score(weighing),
             features: passage.features.named(),
         };
         Ok(Hit {
@@ -174,9 +175,9 @@ impl<'a> Hits<'a> {
     }
 
     /// The `limit` hits from the search's offset on.
-    pub fn page(mut self, limit: usize, with_meaning: bool) -> Result<Found> {
+    pub fn page(mut self, limit: usize, weighing: Weighing) -> Result<Found> {
         let on_page = self.ranked.iter().skip(self.search.offset).take(limit);
-        let hits: Vec<Hit> = on_page.map(|ranked| self.hit(ranked, with_meaning)).collect::<Result<_>>()?;
+        let hits: Vec<Hit> = on_page.map(|ranked| self.hit(ranked, weighing)).collect::<Result<_>>()?;
         let (mut groups, mut places) = (Vec::<HitGroup>::new(), FxHashMap::default());
         for (number, hit) in hits.iter().enumerate() {
             let place = *places.entry((hit.task, &hit.session, &hit.project)).or_insert(groups.len());

@@ -31,6 +31,7 @@ use backstory_schemas::learning::Learning;
 use backstory_schemas::search::{Found, Mode, Search};
 use rustc_hash::FxHashSet;
 
+use self::features::Weighing;
 use self::hits::Hits;
 use self::meaning::Meaning;
 use self::parse::Query;
@@ -94,10 +95,15 @@ impl Searching<'_> {
         let (matches, meaning) = (&self.matches, self.meaning.as_ref());
         let candidates = Shortlist { view, query, scope, matches, meaning, program_runs }.candidates()?;
         let mut listed: FxHashSet<Doc> = candidates.iter().map(|candidate| candidate.doc).collect();
+        let weighing = match self.meaning {
+            _ if query.is_sentence && candidates.iter().all(|candidate| !candidate.session_has_calls) => Weighing::Talk,
+            Some(_) => Weighing::WithMeaning,
+            None => Weighing::Words,
+        };
         let (blocks, unread) = self.read_most_promising(candidates)?;
 
         let mut hits = Hits::new(memory, query, search);
-        let ranking = Ranking { query, with_meaning: self.meaning.is_some(), blocks };
+        let ranking = Ranking { query, weighing, blocks };
         let (ranked, screenful) = ranking.rank(|candidate| hits.is_reversed(candidate))?;
         let mut absent = self.absent_words()?;
         let is_first_page = search.offset == 0 && search.kinds.is_empty();
@@ -120,7 +126,7 @@ impl Searching<'_> {
         }
 
         let command = is_first_page.then(|| self.last_command()).flatten();
-        Ok(Found { absent, fixes, command, ..hits.page(limit, self.meaning.is_some())? })
+        Ok(Found { absent, fixes, command, ..hits.page(limit, weighing)? })
     }
 
     fn known_fixes(&self) -> Result<Vec<Learning>> {
@@ -183,7 +189,7 @@ impl Searching<'_> {
                 break;
             }
             let Some(read) = self.read(candidate)? else { continue };
-            let scores = read.passages.iter().map(|passage| passage.features.score(self.meaning.is_some()));
+            let scores = read.passages.iter().map(|passage| passage.features.score(Weighing::Words));
             let (best, score) = scores.enumerate().min_by(|a, b| b.1.total_cmp(&a.1)).unwrap_or_default();
             hits.push(Ranked { read, shown: vec![best], score });
         }

@@ -5,7 +5,7 @@ use backstory_projector::words::{self, Term};
 use backstory_schemas::Time;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::features::Feature;
+use super::features::{Feature, Weighing};
 use super::gist::Change;
 use super::parse::Query;
 use super::passage::Passage;
@@ -59,7 +59,7 @@ struct Entry {
 
 pub struct Ranking<'a> {
     pub query: &'a Query,
-    pub with_meaning: bool,
+    pub weighing: Weighing,
     /// Most promising first.
     pub blocks: Vec<Read>,
 }
@@ -113,7 +113,7 @@ impl Ranking<'_> {
     fn entries(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for (block, read) in self.blocks.iter().enumerate() {
-            let scores = read.passages.iter().map(|passage| passage.features.score(self.with_meaning));
+            let scores = read.passages.iter().map(|passage| passage.features.score(self.weighing));
             entries.extend(scores.enumerate().map(|(passage, score)| Entry { block, passage, score }));
         }
         entries.sort_by(|a, b| b.score.total_cmp(&a.score));
