@@ -185,13 +185,11 @@ impl<'t, 'a> Sources<'t, 'a> {
             [&*self.task.outcome, first_reply].into_iter().chain(self.steps.iter().filter_map(Step::reply).take(3));
         let mut sentences =
             said.flat_map(|reply| all_sentences(reply).take(3)).map(|sentence| without_preamble(&sentence).to_owned());
-        let files: Vec<&str> = self.task.files.iter().take(3).map(|path| file_name(path)).collect();
-        let subject = heading
-            .or_else(|| {
-                sentences
-                    .find(|sentence| is_telling(sentence) && !Cue::Filler.matches(sentence) && !sentence.ends_with('?'))
-            })
-            .or_else(|| (!files.is_empty()).then(|| files.join(", ")));
+        // Files are no fallback: a title is shared, and which of them are the project's is not known here.
+        let subject = heading.or_else(|| {
+            sentences
+                .find(|sentence| is_telling(sentence) && !Cue::Filler.matches(sentence) && !sentence.ends_with('?'))
+        });
         match subject.filter(|_| request.len() < MAX_CHARACTERS * 2 / 3 || self.own_words().is_empty()) {
             // A paste says less than the report on it.
             Some(subject) if self.own_words().is_empty() => subject.trim_end_matches(['.', ':']).into(),
