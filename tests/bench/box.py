@@ -10,9 +10,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 MB = 1e6
+
+
+class Timing(NamedTuple):
+    milliseconds: float
+    cpu_milliseconds: float
+    peak_megabytes: float
 
 
 class Box:
@@ -46,8 +52,8 @@ class Box:
     def json(self, *arguments: str) -> Any:
         return json.loads(self.run("backstory", "--json", *arguments))
 
-    def time(self, command: Sequence[str], stdin: str = "") -> tuple[float, float]:
-        """Milliseconds of wall time, and the peak memory in MB."""
+    def time(self, command: Sequence[str], stdin: str = "") -> Timing:
+        """A command that fails has no time. Only for backstory does the status 1 mean that nothing was found."""
         (self.root / "stdin").write_text(stdin)
         files = [(os.POSIX_SPAWN_OPEN, 0, str(self.root / "stdin"), os.O_RDONLY, 0)]
         files += [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
@@ -55,15 +61,15 @@ class Box:
         began = time.perf_counter()
         _, status, usage = os.wait4(os.posix_spawn(program, list(command), self.env, file_actions=files), 0)
         elapsed = (time.perf_counter() - began) * 1000
-        if os.waitstatus_to_exitcode(status) not in (0, 1):
-            raise SystemExit(f"{' '.join(command)} failed")
-        return elapsed, usage.ru_maxrss * 1024 / MB
+        if os.waitstatus_to_exitcode(status) not in ((0, 1) if command[0] == "backstory" else (0,)):
+            raise SystemExit(f"{' '.join(command)} failed, so it cannot be timed")
+        return Timing(elapsed, (usage.ru_utime + usage.ru_stime) * 1000, usage.ru_maxrss * 1024 / MB)
 
     def median(self, runs: Sequence[tuple[Sequence[str], str]], pause: float = 0) -> float:
         """The first run only warms up."""
         times = []
         for command, stdin in [runs[0], *runs]:
-            times.append(self.time(command, stdin)[0])
+            times.append(self.time(command, stdin).milliseconds)
             time.sleep(pause)
         return statistics.median(times[1:])
 
@@ -80,8 +86,8 @@ class Box:
         return time.clock_gettime(~self.json("service", "start")["pid"] << 3 | 2)
 
 
-def disk(folder: Path) -> float:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / MB
+def disk(path: Path) -> float:
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) / MB
 
 
 @contextmanager

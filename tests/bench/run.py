@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import front_ends
+import growth
 import histories
 import meaning
 import needles
@@ -20,11 +21,11 @@ GOALS: dict[str, tuple[str, str, float, float | None]] = {
     "First index": ("memex", "First index", 0.5, 22),
     "Search by words": ("memex", "Search by words", 0.5, 0.08),
     "Hybrid search": ("memex", "Search by words", 1.4, 0.22),
-    "Usage report": ("agentsview", "Usage report", 0.05, 0.15),
-    "Session-start hook": ("deja", "Session-start hook", 0.5, 0.05),
-    "Prompt hook": ("deja", "Prompt hook", 0.1, 0.28),
-    "Tool hook, shell": ("deja", "Tool hook, shell", 0.5, 0.04),
-    "Tool hook, edit": ("deja", "Tool hook, edit", 0.5, 0.04),
+    "Usage report": ("agentsview", "Usage report", 0.02, 0.15),
+    "Session-start hook": ("deja", "Session-start hook", 0.26, 0.05),
+    "Prompt hook": ("deja", "Prompt hook", 0.03, 0.28),
+    "Tool hook, shell": ("deja", "Tool hook, shell", 0.34, 0.04),
+    "Tool hook, edit": ("deja", "Tool hook, edit", 0.34, 0.04),
     "Peak memory": ("memex", "Peak memory", 1, None),
     "Disk": ("memex", "Disk", 1, None),
 }
@@ -34,10 +35,10 @@ LIMITS = {"New line until found": 150, "Idle memory": 45, "Idle CPU": 0.1, "Peak
 def show(name: str, value: float | None) -> str:
     if value is None:
         return ""
-    if "CPU" in name:
+    if name.startswith("Idle CPU"):
         return f"{value:.2f}% of a core"
-    if "memory" in name or name == "Disk":
-        return f"{value:.0f} MB"
+    if "memory" in name or name.startswith("Disk"):
+        return f"{value:.0f} MB" if value >= 10 else f"{value:.2f} MB"
     return f"{value / 1000:.2f} s" if value >= 1000 else f"{value:.1f} ms"
 
 
@@ -101,7 +102,16 @@ def giant(history: Path, _: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             figures = speed.first_index(histories.one_giant(history, Path(scratch), megabytes * 10**6), 1)
         rows.append([f"{megabytes} MB", *(show(name, value) for name, value in figures.items())])
-    table(["One transcript of", "First index", "Peak memory"], rows)
+    table(["One transcript of", "First index", "CPU time", "Peak memory"], rows)
+
+
+def grow(history: Path, _: argparse.Namespace) -> None:
+    rows = []
+    for name, cases in growth.measure(history).items():
+        values = list(cases.values())
+        shown = ", ".join(f"{case}: {show(name, value)}" for case, value in cases.items())
+        rows.append([name, shown, f"{values[1] / values[0]:.1f}" if len(values) > 1 else ""])
+    table(["", "Measured", "Growth"], rows)
 
 
 def find(history: Path, _: argparse.Namespace) -> None:
@@ -119,7 +129,7 @@ def by_meaning(history: Path, _: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"peers": compare, "scale": scale, "giant": giant, "needles": find, "meaning": by_meaning}
+    parts = {"peers": compare, "scale": scale, "giant": giant, "growth": grow, "needles": find, "meaning": by_meaning}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("history", type=Path, help="a copy of a CLAUDE_CONFIG_DIR: a folder with projects/ in it")
     parser.add_argument("--part", choices=parts, action="append", help="default: peers")

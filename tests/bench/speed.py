@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from box import Box, box, disk
+from box import Box, Timing, box, disk
 
 Figures = dict[str, float]
 Runs = list[tuple[list[str], str]]
@@ -78,20 +78,26 @@ def new_line(here: Box) -> float:
     return statistics.median(times)
 
 
+def index_figures(runs: list[Timing]) -> Figures:
+    wall, cpu, peak = map(statistics.median, zip(*runs, strict=True))
+    return {"First index": wall, "First index, CPU time": cpu, "Peak memory": peak}
+
+
 def first_index(history: Path, runs: int) -> Figures:
     results = []
     for _ in range(runs):
         with box(history, BACKSTORY_VECTORS_ENABLED="false") as here:
-            results.append((here.time(["backstory", "index", "--no-vectors"])[0], here.service_memory("VmHWM")))
-    times, peaks = zip(*results, strict=True)
-    return {"First index": statistics.median(times), "Peak memory": statistics.median(peaks)}
+            client = here.time(["backstory", "index", "--no-vectors"])
+            cpu = client.cpu_milliseconds + here.service_cpu_seconds() * 1000
+            results.append(Timing(client.milliseconds, cpu, here.service_memory("VmHWM")))
+    return index_figures(results)
 
 
 def cold(here: Box, command: list[str], stdin: str = "") -> float:
     times = []
     for _ in range(5):
         here.run("backstory", "service", "stop")
-        times.append(here.time(command, stdin)[0])
+        times.append(here.time(command, stdin).milliseconds)
     return statistics.median(times)
 
 
@@ -196,7 +202,7 @@ def with_vectors(history: Path, idle_seconds: int) -> Figures:
     with box(history, BACKSTORY_SERVICE_IDLE_SECONDS="5") as here:
         here.run("backstory", "index", "--no-vectors")
         figures = hooks(here, ", while embedding")
-        elapsed = here.time(["backstory", "index"])[0]
+        elapsed = here.time(["backstory", "index"]).milliseconds
         vectors = here.json("status")["vectors"]
         if not vectors["usable"]:
             raise SystemExit(f"vectors: {vectors['model']}")
@@ -247,7 +253,4 @@ def measure_peer(history: Path, index: list[str], folder: str, commands: dict[st
             if remaining == 0:
                 figures = {name: here.median(each) for name, each in commands.items()}
                 figures |= {"Disk": disk(here.home / folder)} if folder else {}
-    if indexed:
-        times, peaks = zip(*indexed, strict=True)
-        figures |= {"First index": statistics.median(times), "Peak memory": statistics.median(peaks)}
-    return figures
+    return figures | (index_figures(indexed) if indexed else {})
