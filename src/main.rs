@@ -14,6 +14,10 @@ use std::process::ExitCode;
 use backstory_schemas::text::inert;
 
 fn main() -> ExitCode {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds minutes sooner than aws-lc")]
+    let tls = rustls::crypto::ring::default_provider();
+    // Every TLS client takes the process's provider. This fails only if one is installed already.
+    drop(tls.install_default());
     let is_closed_pipe = |error: &anyhow::Error| {
         error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
     };

@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -141,8 +140,7 @@ impl Endpoint {
         }
         config.ssl_mode(if login.tls { SslMode::Require } else { SslMode::Disable });
         config.application_name("backstory").connect_timeout(Duration::from_secs(5));
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let builder = ClientConfig::builder();
         let builder = match &login.ca_file {
             Some(path) => builder.with_root_certificates(
                 authorities(path).with_context(|| format!("cannot use {path} as a CA file: name one in PEM format"))?,
