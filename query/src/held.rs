@@ -77,8 +77,8 @@ struct Tally {
 
 #[derive(Default)]
 struct Taken {
-    lines: usize,
-    /// Those of them in whose place it put back what was there before.
+    lines: Vec<u32>,
+    /// How many of them there are in whose place it put back what was there before.
     reverted: usize,
 }
 
@@ -127,7 +127,7 @@ impl Tally {
             {
                 Some(taker) => {
                     let taken = self.taken.entry(taker.task).or_default();
-                    taken.lines += 1;
+                    taken.lines.push(*line);
                     taken.reverted += usize::from(reverts(taker, own));
                 }
                 None if is_partial => self.doubtful += 1,
@@ -137,22 +137,29 @@ impl Tally {
         }
     }
 
+    /// Lines that `taker` has `written` again in another file were moved, not replaced.
+    fn discount_moved(&mut self, taker: Id, written: &[u32]) {
+        if let Some(taken) = self.taken.get_mut(&taker) {
+            self.missing += taken.lines.extract_if(.., |line| has(written, line)).count();
+        }
+    }
+
     /// With the later task that took out most.
     fn fate(&self) -> (Fate, Option<Id>) {
-        let taken: usize = self.taken.values().map(|taken| taken.lines).sum();
+        let taken: usize = self.taken.values().map(|taken| taken.lines.len()).sum();
         let total = (self.in_tree + self.missing + self.unseen + taken) as f32;
         let is_all = |lines: usize| lines as f32 >= NEARLY_ALL * total;
         let is_some = |lines: usize| lines as f32 > (1.0 - NEARLY_ALL) * total;
-        let main = self.taken.iter().min_by_key(|(_, taken)| Reverse(taken.lines));
+        let main = self.taken.iter().min_by_key(|(_, taken)| Reverse(taken.lines.len()));
         let by = main.map(|(task, _)| *task);
         match main.map(|(_, taken)| taken) {
             _ if total == 0.0 => (Fate::Unknown, None),
             _ if is_all(self.in_tree) && self.doubtful * 2 <= self.in_tree => (Fate::InTree, None),
             _ if is_all(self.in_tree) => (Fate::Unknown, None),
             Some(main) if is_all(main.reverted) && !self.has_remainder => (Fate::Reverted, by),
-            Some(main) if is_all(taken) && main.lines * 2 > taken && !self.has_remainder => (Fate::Replaced, by),
+            Some(main) if is_all(taken) && main.lines.len() * 2 > taken && !self.has_remainder => (Fate::Replaced, by),
             // A stock line may have been taken out of another place in the file.
-            Some(main) if main.lines >= 2 && main.lines as f32 >= total / 4.0 => (Fate::Partly, by),
+            Some(main) if main.lines.len() >= 2 && main.lines.len() as f32 >= total / 4.0 => (Fate::Partly, by),
             _ if is_some(self.in_tree) || (self.has_remainder && self.in_tree > 0) => (Fate::Partly, None),
             _ if is_all(self.missing + taken) && !self.has_remainder => (Fate::Gone, None),
             _ => (Fate::Unknown, None),
@@ -186,6 +193,9 @@ impl Memory {
             (Tally { has_remainder: task.files.len() > MAX_FILES, ..Tally::default() }, Vec::new());
         for file in task.files.iter().filter(|file| !is_masked(file)).take(MAX_FILES) {
             followed.extend(self.follow(stored, file, &project, &mut tally)?);
+        }
+        if let (Fate::Replaced | Fate::Partly, Some(taker)) = tally.fate() {
+            tally.discount_moved(taker, &self.projections.tasks.lines_written(taker)?);
         }
         let (fate, by) = tally.fate();
         let by_title = by.map(|task| self.projections.tasks.title(task)).transpose()?.flatten().unwrap_or_default();

@@ -139,3 +139,17 @@ fn why_quotes_only_what_is_about_the_line_and_says_when_git_fails() {
     let evidence = answer["evidence"].as_str().unwrap();
     assert!(evidence.contains("git cannot say") && evidence.contains("absent"), "{evidence}");
 }
+
+#[test]
+fn a_change_that_a_later_task_moved_to_another_file_is_not_called_replaced() {
+    let sandbox = Sandbox::new();
+    let first = switch_off(&sandbox).reply("Links have no trailing slash now.");
+    let emptied = "export { site } from './settings';\n";
+    let second =
+        sandbox.session(2).user("Split the site's file").edit("site.ts", OFF, emptied).write("settings.ts", OFF);
+    sandbox.write("site.ts", emptied);
+    sandbox.write("settings.ts", OFF);
+    sandbox.index(&[&first, &second.reply("Split.")]);
+    let held = &task_of(&sandbox, &first)["held"];
+    assert_eq!((&held["fate"], &held["by"]), (&json!("gone"), &Value::Null));
+}

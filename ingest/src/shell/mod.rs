@@ -8,7 +8,7 @@ use backstory_schemas::event::Outcome;
 use backstory_schemas::text::file_name;
 
 pub use self::lexer::{Command, Line};
-pub use self::programs::{interpreter_of, is_interpreter, signature};
+pub use self::programs::{interpreter_of, is_interpreter, runs_tests, signature};
 pub use self::verdict::Verdict;
 
 /// The simple commands of `line`. Substitutions and `sh -c` are looked into; quoted text, comments and here-documents

@@ -144,7 +144,7 @@ pub(super) fn is_check(command: &Command) -> bool {
     check_name(command).is_some() && does_work(command)
 }
 
-pub(super) fn runs_tests(command: &Command) -> bool {
+pub fn runs_tests(command: &Command) -> bool {
     check_name(command).is_some_and(|name| name.contains("test") || TEST_RUNNERS.contains(&name))
 }
 

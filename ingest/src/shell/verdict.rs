@@ -21,7 +21,7 @@ const SELDOM_FAIL: &[&str] =
 pub enum Verdict {
     Passed,
     Failed,
-    /// It ran, and a pipe or a later command hid its exit status.
+    /// It ran, and a pipe or a later command hid its exit status, or it was a test run that found no test.
     Masked,
     /// It did not run.
     Skipped,
@@ -57,7 +57,7 @@ impl Line {
             Outcome::Running => return vec![Verdict::Unknown; self.commands.len()],
         };
         let mut verdicts = vec![Verdict::Unknown; self.commands.len()];
-        let start = head(output, READ_BYTES);
+        let (start, is_whole) = (head(output, READ_BYTES), output.len() <= 2 * READ_BYTES);
         let output = inert(&[start, tail(&output[start.len()..], READ_BYTES)].join("\n")).into_owned();
         let mut known = self.blamed(&output, passed);
         if let Some((index, passed)) = self.summed_up(&output) {
@@ -82,6 +82,11 @@ impl Line {
         for (verdict, known) in verdicts.iter_mut().zip(known) {
             if let (Verdict::Masked | Verdict::Unknown, Some(passed)) = (*verdict, known) {
                 *verdict = Verdict::of_status(passed);
+            }
+        }
+        for (verdict, command) in verdicts.iter_mut().zip(&self.commands) {
+            if *verdict == Verdict::Passed && runs_tests(command) && is_whole && found_no_tests(&output) {
+                *verdict = Verdict::Masked;
             }
         }
         verdicts
@@ -212,6 +217,15 @@ impl Line {
     }
 }
 
+/// Whether a runner's summaries say that it ran no test, in which case its pass proves nothing.
+fn found_no_tests(output: &str) -> bool {
+    let is_empty_run = |line: &str| {
+        regex_is_match!(r"(?-u)\b0 (?:passed|passing)\b|^Ran 0 tests|no tests (?:ran|to run)|^No tests found", line)
+    };
+    let is_real_run = |line: &str| regex_is_match!(r"(?-u)\b[1-9][0-9]* (?:pass|passed|passing)\b|^ok  \t", line);
+    output.lines().any(is_empty_run) && !output.lines().any(|line| is_real_run(line) && !is_empty_run(line))
+}
+
 /// Whether a line of output says that `command` failed. `passed` is of the whole command line.
 fn blames(line: &str, command: &Command, passed: bool) -> bool {
     let from_shell = regex_captures!(
@@ -253,6 +267,10 @@ mod tests {
             ("lint || fix", Failed, "", "Failed Failed"),
             ("cargo test 2>&1 | tail -3", Ok, "test result: ok. 4 passed; 0 failed", "Passed Passed"),
             ("cargo test 2>&1 | tail -3", Ok, "test result: FAILED. 3 passed; 1 failed", "Failed Passed"),
+            ("cargo test --lib x", Ok, "test result: ok. 0 passed; 0 failed; 9 filtered out", "Masked"),
+            ("cargo test", Ok, "test result: ok. 10 passed; 0 failed\ntest result: ok. 0 passed; 0 failed", "Passed"),
+            ("go test -run X ./...", Ok, "ok  \tshop\t0.1s [no tests to run]", "Masked"),
+            ("go test -run X ./...", Ok, "ok  \tshop\t0.1s [no tests to run]\nok  \tshop/cart\t0.2s", "Passed"),
             ("cargo test 2>&1 | head", Ok, "test result: ok. 4 passed; 0 failed", "Masked Passed"),
             ("bun test | tail", Ok, "error: a test logs this, attempt 1 failed\n 9 pass\n 0 fail", "Masked Passed"),
             ("bun test | tail", Ok, "error: a test logs this\n 9 pass\n 0 fail", "Passed Passed"),

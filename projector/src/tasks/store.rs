@@ -190,6 +190,14 @@ impl Tasks {
         Ok(changes)
     }
 
+    /// The sorted hashes of the lines that a task added, to any file.
+    pub fn lines_written(&self, task: Id) -> Result<Vec<u32>> {
+        let sql = "SELECT added FROM changes WHERE task = ?";
+        let mut lines = self.table.rows(sql, [task.bits() as i64], |row| table::unpack(row, 0))?.concat();
+        lines.sort_unstable();
+        Ok(lines)
+    }
+
     /// The step from which a story's tasks must be derived again: the start of the last one that no change can reach.
     fn unsettled_from(&self, story: &Story) -> Result<usize> {
         for start in story.starts_before_change(REACH) {

@@ -91,8 +91,11 @@ impl<'a> Attempt<'a> {
         let is_clean = run.outcome == Some(Outcome::Ok) && run.errors.is_empty() && run.red_tests.is_empty();
         let is_filtered = run.commands().skip(1).any(|(command, _)| ["grep", "rg", "wc"].contains(&command.program()));
         let shows_errors = is_clean && !is_filtered && !regex_is_match!("[2&]> ?/dev/null", &run.line);
-        let passed = move |verdict: Verdict| verdict == Verdict::Passed || (verdict == Verdict::Masked && shows_errors);
-        run.commands().filter(move |(_, verdict)| passed(*verdict)).map(|(command, _)| command)
+        let passed = move |&(command, verdict): &(&Command, Verdict)| {
+            // A test runner that has passed says so.
+            verdict == Verdict::Passed || (verdict == Verdict::Masked && shows_errors && !shell::runs_tests(command))
+        };
+        run.commands().filter(passed).map(|(command, _)| command)
     }
 
     /// Whether it may have changed the code by other means than the agent's editor.

@@ -73,6 +73,7 @@ fn a_pass_that_proves_nothing_and_a_bypass_teach_nothing() {
         "fail python gen.py => sh: python: command not found\nedit gen.py\nrun python3 gen.py",
         "fail make db => error: connection refused\nuser I started it\nrun make db",
         "fail make db => error: connection refused\nrun make db",
+        "fail pytest -q => sh: pytest: command not found\nrun uv run pytest -q | tail => unrecognized arguments: -q",
         "fail make lint => error: unused import\nrun git stash && make lint",
         "fail docker ps => sh: docker: command not found\nrun which docker || /opt/docker ps || echo none",
         "fail go test ./... => --- FAIL: TestSign (0s)\nrun go test ./... -run TestOther",
