@@ -6,6 +6,7 @@ mod mcp;
 mod render;
 mod service;
 mod team;
+mod tls;
 mod web;
 
 use std::io::{ErrorKind, Write};
@@ -14,10 +15,8 @@ use std::process::ExitCode;
 use backstory_schemas::text::inert;
 
 fn main() -> ExitCode {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds minutes sooner than aws-lc")]
-    let tls = rustls::crypto::ring::default_provider();
-    // Every TLS client takes the process's provider. This fails only if one is installed already.
-    drop(tls.install_default());
+    // The HTTP clients take the process's provider. This fails only if one is installed already.
+    drop(tls::provider().install_default());
     let is_closed_pipe = |error: &anyhow::Error| {
         error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
     };

@@ -140,7 +140,8 @@ impl Endpoint {
         }
         config.ssl_mode(if login.tls { SslMode::Require } else { SslMode::Disable });
         config.application_name("backstory").connect_timeout(Duration::from_secs(5));
-        let builder = ClientConfig::builder();
+        let builder =
+            ClientConfig::builder_with_provider(crate::tls::provider().into()).with_safe_default_protocol_versions()?;
         let builder = match &login.ca_file {
             Some(path) => builder.with_root_certificates(
                 authorities(path).with_context(|| format!("cannot use {path} as a CA file: name one in PEM format"))?,
