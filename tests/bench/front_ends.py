@@ -48,6 +48,8 @@ def tools(server: "subprocess.Popen[str]", task: str) -> Calls:
     arguments: dict[str, dict[str, Any]] = {
         "search": {"query": "rewind checkpoint error"},
         "show": {"id": task},
+        "recap": {},
+        "review": {},
         "why": {"target": "shop.py:1"},
         "add_fact": {"text": "The gateway listens on port 8443", "kind": "endpoint"},
         "add_episode": {"text": "The gateway refused bursts, so calls are spaced", "kind": "workaround"},
@@ -63,7 +65,7 @@ def tools(server: "subprocess.Popen[str]", task: str) -> Calls:
 
 def pages(address: str, task: str, session: str, file: str) -> Calls:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    paths = {name: name for name in ("tasks", "learnings", "tools", "usage")}
+    paths = {name: name for name in ("tasks", "learnings", "tools", "usage", "review", "injections")}
     paths |= {"home": "", "search": "search?q=rewind+checkpoint+error", "file": f"file?path={file}"}
     paths |= {"task": f"show?id={task}", "session": f"show?id={session}"}
     return {

@@ -20,6 +20,7 @@ from speed import Figures
 GOALS: dict[str, tuple[str, str, float, float | None]] = {
     "First index": ("memex", "First index", 0.5, 22),
     "Search by words": ("memex", "Search by words", 0.5, 0.08),
+    "Search, whole questions": ("memex", "Search, whole questions", 0.5, None),
     "Hybrid search": ("memex", "Search by words", 1.4, 0.22),
     "Usage report": ("agentsview", "Usage report", 0.02, 0.15),
     "Session-start hook": ("deja", "Session-start hook", 0.26, 0.05),

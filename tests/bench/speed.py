@@ -26,8 +26,8 @@ ROUNDS = 8
 HOOK_PAUSE = 0.02
 
 
-def searches(*command: str) -> Runs:
-    return [([*command, query], "") for query in QUERIES] * ROUNDS
+def searches(*command: str, queries: list[str] = QUERIES) -> Runs:
+    return [([*command, query], "") for query in queries] * ROUNDS
 
 
 def payloads(cwd: str, file: str) -> dict[str, list[dict[str, Any]]]:
@@ -172,6 +172,9 @@ def words_only(history: Path, runs: int, idle_seconds: int) -> Figures:
         project, file, task = busiest(here)
         figures["Disk"] = disk(here.state)
         figures["Search by words"] = here.median(searches("backstory", "search", "--mode", "text"))
+        figures["Search, whole questions"] = here.median(
+            searches("backstory", "search", "--mode", "text", queries=PROMPTS)
+        )
         figures["Search in a project"] = here.median(
             searches("backstory", "search", "--mode", "text", "--project", project)
         )
@@ -181,6 +184,11 @@ def words_only(history: Path, runs: int, idle_seconds: int) -> Figures:
             "tasks, latest 20": ["tasks", "--limit", "20"],
             "show, a task": ["show", task],
             "learnings": ["learnings"],
+            "traps": ["traps"],
+            "sessions": ["sessions"],
+            "recap": ["recap", "--project", project],
+            "review, a page": ["review", "--project", project],
+            "search, a regular expression": ["search", "-e", "shadow.?branch"],
             "projects": ["projects"],
             "status": ["status"],
             "index, nothing new": ["index"],
@@ -221,7 +229,14 @@ def peers(history: Path, runs: int) -> dict[str, Figures]:
         asked = payloads(*busiest(here)[:2])
         found = {"rg": {"": here.median([(["rg", "-c", "worktree", str(here.projects)], "")] * 9)}}
     usual: dict[str, tuple[list[str], str, dict[str, Runs]]] = {
-        "memex": (["memex", "index"], ".memex", {"Search by words": searches("memex", "search", "--limit", "10")}),
+        "memex": (
+            ["memex", "index"],
+            ".memex",
+            {
+                "Search by words": searches("memex", "search", "--limit", "10"),
+                "Search, whole questions": searches("memex", "search", "--limit", "10", queries=PROMPTS),
+            },
+        ),
         "agentsview": (
             ["agentsview", "sync"],
             ".agentsview",
