@@ -16,8 +16,10 @@ with shop(root) as place:
     place.backstory("map")
     server = {"command": "sh", "args": ["-c", 'cd "$1" && exec "$0" mcp', BACKSTORY, str(place.project)]}
     replies: list[object] = [{"blocks": [{"tool": PREFIX + name, "input": arguments}]} for name, arguments, _ in CALLS]
+    # The client does not hold its first request for a server, and a scripted prompt comes sooner than a typed one.
+    pause = {"hooks": [{"type": "command", "command": "sleep 2"}]}
     scenario = {
-        "settings": {"permissions": {"allow": ["mcp__backstory"]}},
+        "settings": {"permissions": {"allow": ["mcp__backstory"]}, "hooks": {"SessionStart": [pause]}},
         "files": {"home/.claude/.claude.json": {"mcpServers": {"backstory": server | {"env": place.env}}}},
         # As with the real API, the model then sees only the names of tools that do not ask to be loaded.
         "env": {"ENABLE_TOOL_SEARCH": "true"},
