@@ -19,7 +19,7 @@ impl Approving {
         if !state.is_whole || state.is_far_behind || writer.memory().projections.prompts.open_replies()?.is_empty() {
             return Ok(());
         }
-        writer.append(Vec::new())?;
+        self.projecting.catch_up()?;
         for reply in writer.memory().projections.prompts.open_replies()? {
             let changes = writer.memory().changes_of(&reply)?;
             if !changes.is_empty()
